@@ -4,7 +4,7 @@ import * as Base64 from "effect/encoding/Base64"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import type { ToolCallError } from "../host/Host.ts"
-import { quote } from "../protocol/Text.ts"
+import { quote } from "../internal/Text.ts"
 import type * as Wire from "../protocol/Wire.ts"
 
 /** A failed call, as the model reads it. `_tag` is the host's error, or `ToolFailed` for a result with `isError`. */

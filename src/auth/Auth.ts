@@ -4,15 +4,15 @@ import type { HttpClient } from "effect/http/HttpClient"
 import type { KeyValueStore } from "effect/persistence/KeyValueStore"
 import type * as Redacted from "effect/Redacted"
 import { Unauthorized } from "../protocol/RequestError.ts"
-import type { Authorizer, Target } from "../transport/Authorizer.ts"
+import type { Authorizer, Target } from "../transport/http/Authorizer.ts"
 import * as Bearer from "./Bearer.ts"
-import type * as ClientCredentials from "./ClientCredentials.ts"
-import type * as Login from "./Login.ts"
+import type * as ClientCredentials from "./oauth/ClientCredentials.ts"
+import type * as Login from "./oauth/Login.ts"
 
-export { Browser, BrowserError } from "./Browser.ts"
-export { type Lock, TokenLock } from "./TokenLock.ts"
+export { Browser, BrowserError } from "./oauth/Browser.ts"
+export { type Lock, TokenLock } from "./oauth/TokenLock.ts"
 
-const loadOAuth = Effect.promise(() => import("./OAuth.ts"))
+const loadOAuth = Effect.promise(() => import("./oauth/OAuth.ts"))
 
 /** Makes the credentials of one connection. A peer has one connection for each authorization context. */
 export type Auth<R = never> = (target: Target) => Effect.Effect<Authorizer, never, R | HttpClient>
@@ -42,7 +42,7 @@ export const oauth =
 export const clientCredentials = (options: ClientCredentialsOptions): Auth => {
   // Made once, since it remembers for all connections which issuer the credentials belong to.
   let made: Promise<Auth> | undefined
-  const load = Effect.promise(() => (made ??= import("./ClientCredentials.ts").then(({ make }) => make(options))))
+  const load = Effect.promise(() => (made ??= import("./oauth/ClientCredentials.ts").then(({ make }) => make(options))))
   return (target) => Effect.flatMap(load, (auth) => auth(target))
 }
 

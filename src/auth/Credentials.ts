@@ -1,7 +1,7 @@
 /** Chooses between the credentials that a context carries for a peer and the peer's own. */
 import * as Effect from "effect/Effect"
 import { Unauthorized } from "../protocol/RequestError.ts"
-import type { Authorizer } from "../transport/Authorizer.ts"
+import type { Authorizer } from "../transport/http/Authorizer.ts"
 import type { Auth } from "./Auth.ts"
 import * as AuthContext from "./AuthContext.ts"
 import * as Bearer from "./Bearer.ts"

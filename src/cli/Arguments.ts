@@ -1,9 +1,9 @@
 /** Turns what was typed into a call's arguments. Nothing is guessed where the schema speaks, and nothing is rounded. */
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
-import * as Suggest from "../core/Suggest.ts"
-import * as Json from "../protocol/Json.ts"
-import * as Text from "../protocol/Text.ts"
+import * as Suggest from "../internal/Suggest.ts"
+import * as Json from "../internal/Json.ts"
+import * as Text from "../internal/Text.ts"
 import { UsageError } from "./Failure.ts"
 import * as Parameters from "./Parameters.ts"
 

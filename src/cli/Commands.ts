@@ -8,7 +8,7 @@ import * as Option from "effect/Option"
 import type { Path } from "effect/Path"
 import type { Scope } from "effect/Scope"
 import type { Tagged } from "./Failure.ts"
-import type { Source } from "./Hosting.ts"
+import type { Source } from "./OpenHost.ts"
 import { Io } from "./Io.ts"
 
 /** What a verb does. Its scope closes, and its servers stop, after it has printed its answer. */

@@ -1,7 +1,7 @@
 /** The demo's servers: a program that serves the scripted server of the given name on stdin and stdout. */
 import * as Effect from "effect/Effect"
 import { createInterface } from "node:readline"
-import * as Json from "../protocol/Json.ts"
+import * as Json from "../internal/Json.ts"
 import * as Limits from "../protocol/Limits.ts"
 import * as Reply from "../testing/Reply.ts"
 import * as ScriptedServer from "../testing/ScriptedServer.ts"

@@ -1,7 +1,7 @@
 /** The command line's own errors, and what any error becomes: an exit code, and JSON. */
 import * as Data from "effect/Data"
 import * as Predicate from "effect/Predicate"
-import * as Json from "../protocol/Json.ts"
+import * as Json from "../internal/Json.ts"
 
 /** Any error of the library or of the command line. */
 export interface Tagged {

@@ -3,7 +3,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Latch from "effect/Latch"
 import type { Readable, Writable } from "node:stream"
-import * as Text from "../protocol/Text.ts"
+import * as Text from "../internal/Text.ts"
 import { WriteFailed } from "./Failure.ts"
 import * as Layout from "./Layout.ts"
 

@@ -1,7 +1,7 @@
 /** Reads from a JSON Schema what a person needs in order to fill it in. Whatever it cannot read allows anything. */
 import * as Predicate from "effect/Predicate"
-import * as Json from "../protocol/Json.ts"
-import * as Text from "../protocol/Text.ts"
+import * as Json from "../internal/Json.ts"
+import * as Text from "../internal/Text.ts"
 
 /** One of the forms that a value may take. */
 export type Shape =

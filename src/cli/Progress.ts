@@ -1,7 +1,7 @@
 /** What stderr shows while a verb waits: a spinner, or a progress bar. */
 import * as Effect from "effect/Effect"
-import type { CallOptions } from "../peer/Call.ts"
-import * as Text from "../protocol/Text.ts"
+import type { CallOptions } from "../rpc/Call.ts"
+import * as Text from "../internal/Text.ts"
 import type * as Wire from "../protocol/Wire.ts"
 import { Io } from "./Io.ts"
 

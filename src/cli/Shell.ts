@@ -1,5 +1,5 @@
 /** Commands that are printed for a person to copy. */
-import * as Text from "../protocol/Text.ts"
+import * as Text from "../internal/Text.ts"
 
 /** One word of a POSIX shell, whatever it holds. */
 export const quote = (word: string): string =>

@@ -1,7 +1,7 @@
 /** The capability table and the catalog, as text. */
 import * as Arr from "effect/Array"
 import type { McpHost } from "../index.ts"
-import * as Text from "../protocol/Text.ts"
+import * as Text from "../internal/Text.ts"
 import * as Failure from "./Failure.ts"
 import type { Page, Style } from "./Io.ts"
 import * as Layout from "./Layout.ts"

@@ -9,23 +9,23 @@ import type { ChildProcessSpawner } from "effect/process/ChildProcessSpawner"
 import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
 import * as Auth from "../auth/Auth.ts"
-import * as Suggest from "../core/Suggest.ts"
-import * as Options from "../peer/Options.ts"
+import * as Suggest from "../internal/Suggest.ts"
+import * as Options from "../core/Options.ts"
 import * as Peer from "../peer/Peer.ts"
-import * as Json from "../protocol/Json.ts"
+import * as Json from "../internal/Json.ts"
 import { InvalidConfig } from "../protocol/NegotiationError.ts"
-import * as Text from "../protocol/Text.ts"
+import * as Text from "../internal/Text.ts"
 import * as ConfigSchema from "./ConfigSchema.ts"
 import * as Document from "./Document.ts"
 import { type Entry, resolve } from "./Entry.ts"
 import * as Listing from "./Listing.ts"
 import * as Permissions from "./Permissions.ts"
 import * as Server from "./Server.ts"
-import * as Surroundings from "./Surroundings.ts"
+import * as ResolveContext from "./ResolveContext.ts"
 
 export type { Entry } from "./Entry.ts"
 export type { Value } from "./Secret.ts"
-export type { Input } from "./Surroundings.ts"
+export type { Input } from "./ResolveContext.ts"
 
 /** A config file as plain data, with its variables resolved. */
 export interface ConfigFile {
@@ -40,7 +40,7 @@ export interface ConfigFile {
 /** How to read a config file. */
 export interface ReadOptions {
   /** Asked at most once for each input, one at a time. With no answer, the peers that need it are invalid. */
-  readonly ask?: Surroundings.Ask | undefined
+  readonly ask?: ResolveContext.Ask | undefined
   /** Picks the peers to resolve. The others are in `names` alone, and nobody is asked for their inputs. */
   readonly only?: ((name: string) => boolean) | undefined
   /** The project folder: `${workspaceFolder}`, and the base of relative paths. By default it follows from the path. */
@@ -63,7 +63,7 @@ const entryOf = (
   file: string,
   peer: string,
   listed: Listing.Listed,
-  around: Surroundings.Surroundings
+  around: ResolveContext.ResolveContext
 ): Effect.Effect<Entry> =>
   Effect.gen(function* (): Effect.fn.Return<Entry, Server.Fault> {
     if (listed.disabled) return { _tag: "Disabled", options: {} }
@@ -94,7 +94,7 @@ export const read: (
   options = {}
 ) {
   const paths = yield* Path.Path
-  const path = yield* Surroundings.withHome(paths, given).pipe(
+  const path = yield* ResolveContext.withHome(paths, given).pipe(
     Effect.mapBoth({
       onSuccess: (found) => paths.resolve(found),
       onFailure: ({ detail }) => new InvalidConfig({ file: given, detail })
@@ -103,7 +103,7 @@ export const read: (
   const document = yield* Document.read(path)
   const servers = yield* Effect.fromResult(Listing.list(path, document, paths.resolve(options.workspace ?? ".")))
   const collisions = yield* collisionsOf(path, document)
-  const around = yield* Surroundings.make(path, document.root, options)
+  const around = yield* ResolveContext.make(path, document.root, options)
   const entries = yield* Effect.forEach(
     [...servers].filter(([name]) => options.only?.(name) ?? true),
     ([name, listed]) => Effect.map(entryOf(path, name, listed, around), (entry) => [name, entry] as const)

@@ -1,6 +1,6 @@
 /** How the products differ: where each keeps its servers, and what its variables and its `timeout` mean. */
 import * as Predicate from "effect/Predicate"
-import * as Json from "../protocol/Json.ts"
+import * as Json from "../internal/Json.ts"
 import type { Syntax } from "./Variables.ts"
 
 /** What a product means by the things that products disagree on. */

@@ -4,7 +4,7 @@ import * as Jsonc from "effect/encoding/Jsonc"
 import * as FileSystem from "effect/FileSystem"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
-import * as Json from "../protocol/Json.ts"
+import * as Json from "../internal/Json.ts"
 import { InvalidConfig } from "../protocol/NegotiationError.ts"
 
 /** A parsed file. */

@@ -4,14 +4,14 @@ import * as Predicate from "effect/Predicate"
 import * as Redacted from "effect/Redacted"
 import type { OAuthOptions } from "../auth/Auth.ts"
 import { scopesOf } from "../auth/WwwAuthenticate.ts"
-import type { Options } from "../peer/Options.ts"
+import type { Options } from "../core/Options.ts"
 import type { InvalidConfig } from "../protocol/NegotiationError.ts"
-import * as Text from "../protocol/Text.ts"
+import * as Text from "../internal/Text.ts"
 import * as ConfigSchema from "./ConfigSchema.ts"
 import * as Dialect from "./Dialect.ts"
 import * as Secret from "./Secret.ts"
 import type { Checked, Fault, Unused } from "./Server.ts"
-import type { Surroundings } from "./Surroundings.ts"
+import type { ResolveContext } from "./ResolveContext.ts"
 import * as Variables from "./Variables.ts"
 
 interface Stdio {
@@ -42,7 +42,7 @@ export type Entry = (
 interface Reading {
   readonly server: ConfigSchema.Server
   readonly dialect: Dialect.Dialect
-  readonly around: Surroundings
+  readonly around: ResolveContext
   readonly unused: Array<Unused>
 }
 
@@ -279,7 +279,7 @@ const isBlank = (value: unknown): boolean =>
 export const resolve = (
   { server, spelt, ...checked }: Checked,
   dialect: Dialect.Dialect,
-  around: Surroundings
+  around: ResolveContext
 ): Effect.Effect<Entry, Fault> =>
   Effect.gen(function* () {
     if (server.type === undefined && isBlank(server.command) === isBlank(server.url)) {

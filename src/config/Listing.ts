@@ -1,9 +1,9 @@
 /** Finds the servers of a parsed file, with all that the rest of the file says about each. */
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
-import * as Json from "../protocol/Json.ts"
+import * as Json from "../internal/Json.ts"
 import { InvalidConfig } from "../protocol/NegotiationError.ts"
-import * as Text from "../protocol/Text.ts"
+import * as Text from "../internal/Text.ts"
 import * as Dialect from "./Dialect.ts"
 import type { Document } from "./Document.ts"
 import * as Permissions from "./Permissions.ts"

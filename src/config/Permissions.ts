@@ -1,9 +1,9 @@
 /** What OpenCode's rules at the top of a file leave of one server's tools, as far as can be told without its list. */
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
-import type { Options } from "../peer/Options.ts"
-import * as Json from "../protocol/Json.ts"
-import { quote } from "../protocol/Text.ts"
+import type { Options } from "../core/Options.ts"
+import * as Json from "../internal/Json.ts"
+import { quote } from "../internal/Text.ts"
 import type { Fault } from "./Server.ts"
 
 /** A pattern over `<server>_<tool>`. The last rule that matches a tool decides. */

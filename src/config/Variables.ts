@@ -2,7 +2,7 @@
 import * as Config from "effect/Config"
 import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
-import * as Text from "../protocol/Text.ts"
+import * as Text from "../internal/Text.ts"
 import * as Secret from "./Secret.ts"
 import type { Fault } from "./Server.ts"
 

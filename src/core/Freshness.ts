@@ -1,5 +1,5 @@
 /** How long an answer may be used, and by whom. */
-import type { JsonObject } from "../protocol/Json.ts"
+import type { JsonObject } from "../internal/Json.ts"
 
 /** When an answer goes stale, and whether other authorization contexts may see it. */
 export interface Freshness {

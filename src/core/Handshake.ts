@@ -1,7 +1,7 @@
 /** The five checks that an answer to `initialize` must pass before a server counts as legacy. */
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
-import * as Decode from "../protocol/Decode.ts"
+import * as Decode from "../internal/Decode.ts"
 import type { Description } from "../protocol/Description.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import * as Wire from "../protocol/Wire.ts"

@@ -5,7 +5,7 @@ import { TransportError } from "../protocol/RequestError.ts"
 export const isBusy = (status: number): boolean => status === 429 || (status >= 502 && status <= 504)
 
 /** Whether the same request may fare better later. */
-export const isPassing = (status: number): boolean => status >= 500 || status === 429 || status === 408
+export const isTransient = (status: number): boolean => status >= 500 || status === 429 || status === 408
 
 /** The error of a status. The body is left out, since it can echo anything. */
 export const error = (peer: string, status: number, retryAfterMs?: number, remark = ""): TransportError =>

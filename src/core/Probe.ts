@@ -1,10 +1,10 @@
 /** The probe table: what an answer to `server/discover` says about a server. */
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
-import * as Decode from "../protocol/Decode.ts"
+import * as Decode from "../internal/Decode.ts"
 import type { Description } from "../protocol/Description.ts"
-import type { JsonObject } from "../protocol/Json.ts"
-import * as Json from "../protocol/Json.ts"
+import type { JsonObject } from "../internal/Json.ts"
+import * as Json from "../internal/Json.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import type { Signal } from "../protocol/NegotiationError.ts"
 import type { DeliveryError, ModernError, RequestTimeout } from "../protocol/RequestError.ts"

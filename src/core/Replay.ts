@@ -17,20 +17,20 @@ export const shouldResend = (error: TransportError, repeatable: boolean): boolea
   return error.outcome === "may-have-run" && repeatable
 }
 
-const isPassing = (signal: Signal, hasWorked: boolean): boolean =>
+const isTransient = (signal: Signal, hasWorked: boolean): boolean =>
   signal._tag === "Closed" ||
   signal._tag === "Silence" ||
   // During a deploy, a gateway may say 404 of a server that was there a moment ago.
-  (signal._tag === "HttpStatus" && (hasWorked || HttpStatus.isPassing(signal.status ?? 0)))
+  (signal._tag === "HttpStatus" && (hasWorked || HttpStatus.isTransient(signal.status ?? 0)))
 
 /** Whether trying again, with nothing changed by the operator, may end differently. */
-export const isMendable = (error: PeerError, hasWorked = false): boolean => {
+export const isRetryable = (error: PeerError, hasWorked = false): boolean => {
   switch (error._tag) {
     case "TransportError":
       return error.reason !== "cannot-start"
     case "Ambiguous":
     case "LegacyProbeFailed":
-      return isPassing(error.signal, hasWorked)
+      return isTransient(error.signal, hasWorked)
     case "ServerError":
       return error.outcome !== "refused"
     case "RequestTimeout":

@@ -6,9 +6,9 @@ import * as Scheduler from "effect/Scheduler"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import * as AuthContext from "../auth/AuthContext.ts"
-import * as Fork from "../peer/Fork.ts"
-import * as Timing from "../peer/Timing.ts"
-import * as Remembered from "./Remembered.ts"
+import * as Fork from "../internal/Fork.ts"
+import * as Timing from "../rpc/Timing.ts"
+import * as EvictedNames from "./EvictedNames.ts"
 import * as View from "./View.ts"
 
 /** When a context's connections and caches are let go. */
@@ -48,7 +48,7 @@ export const make = Effect.fnUntraced(function* (
   const tenants = new Map<string, Tenant>()
   /** Since when each unused context has been so, oldest first. */
   const idle = new Map<string, number>()
-  const remembered = Remembered.make(Math.max(10 * capacity, 100_000))
+  const remembered = EvictedNames.make(Math.max(10 * capacity, 100_000))
   const all = (): ReadonlyArray<View.View> => [operator, ...Array.from(tenants.values(), ({ view }) => view)]
   let isClosed = false
 

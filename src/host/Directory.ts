@@ -1,7 +1,7 @@
 /** One context's merged tools or prompts: which names there are, and which peer each leads to. */
 import * as Effect from "effect/Effect"
-import * as Catalog from "../core/Catalog.ts"
-import * as Suggest from "../core/Suggest.ts"
+import * as Naming from "../core/Naming.ts"
+import * as Suggest from "../internal/Suggest.ts"
 import type { Items, Listing } from "../peer/Listing.ts"
 import type { Unknown } from "../protocol/RoutingError.ts"
 import { ToolCollision } from "../protocol/RoutingError.ts"
@@ -11,15 +11,15 @@ import type { Seat } from "./Seat.ts"
 /** A merged list. */
 export interface Directory<A> {
   /** Every entry, after each peer's first attempt and a refresh of the stale lists. */
-  readonly list: Effect.Effect<ReadonlyArray<Catalog.Entry<A>>>
+  readonly list: Effect.Effect<ReadonlyArray<Naming.Entry<A>>>
   /** Where a name leads, as far as is known right now. */
-  readonly resolve: (name: string) => Catalog.Address | undefined
+  readonly resolve: (name: string) => Naming.Address | undefined
   /** Where a name leads, once the peers that could still claim it have had their say. */
-  readonly await: (name: string) => Effect.Effect<Catalog.Address | undefined>
+  readonly await: (name: string) => Effect.Effect<Naming.Address | undefined>
   /** The first peer whose first attempt is still holding up the giving of names. */
   readonly waitingFor: () => string | undefined
   /** The catalog name of a peer's item. */
-  readonly nameOf: (address: Catalog.Address) => string
+  readonly nameOf: (address: Naming.Address) => string
   /** What to say of a name that leads nowhere. */
   readonly unknown: (name: string, peer?: string) => Unknown
   /** A peer's list has changed, or the peer has come or gone. Only its own part is placed again. */
@@ -27,7 +27,7 @@ export interface Directory<A> {
   /** The first collision that `reject` met. */
   readonly collision: () => ToolCollision | undefined
   /** The names that came from this context's private lists. */
-  readonly claims: ReadonlyMap<string, Catalog.Address>
+  readonly claims: ReadonlyMap<string, Naming.Address>
 }
 
 /** What a directory merges. */
@@ -36,20 +36,20 @@ export interface Source {
   readonly seats: () => ReadonlyMap<string, Seat>
   /** Every name that a peer of this host has had. */
   readonly peers: ReadonlySet<string>
-  readonly collisions: Catalog.Collisions
+  readonly collisions: Naming.Collisions
   /** A name that comes from a public list means the same in every context, also in one that comes later. */
-  readonly publicClaims: { readonly [K in Feed.Kind]: Map<string, Catalog.Address> }
+  readonly publicClaims: { readonly [K in Feed.Kind]: Map<string, Naming.Address> }
 }
 
 /** `claims` holds the names that this context has been given before. */
 export const make = <K extends Feed.Kind>(
   kind: K,
   { seats, peers, collisions, publicClaims }: Source,
-  claims: Map<string, Catalog.Address>
+  claims: Map<string, Naming.Address>
 ): Directory<Items[K]> => {
-  type Entry = Catalog.Entry<Items[K]>
-  const shared: Map<string, Catalog.Address> = publicClaims[kind]
-  const names: Catalog.Names = { peers, claims: { get: (name) => claims.get(name) ?? shared.get(name) } }
+  type Entry = Naming.Entry<Items[K]>
+  const shared: Map<string, Naming.Address> = publicClaims[kind]
+  const names: Naming.Names = { peers, claims: { get: (name) => claims.get(name) ?? shared.get(name) } }
   const feedOf = (seat: Seat): Feed.Feed<Items[K]> => seat.feeds[kind]
   const parts = new Map<string, { readonly listing: Listing<Items[K]>; readonly entries: ReadonlyArray<Entry> }>()
   const claimed = new Map<string, number>()
@@ -67,7 +67,7 @@ export const make = <K extends Feed.Kind>(
 
     // Names are never given back, so a server that keeps inventing them is held to twice the limit of one list.
     const held = claimed.get(peer) ?? 0
-    const placed = Catalog.place(
+    const placed = Naming.place(
       names,
       collisions,
       peer,
@@ -101,7 +101,7 @@ export const make = <K extends Feed.Kind>(
     some.length === 1 && some[0] !== undefined
       ? some[0].read
       : Effect.forEach(some, (feed) => feed.read, { concurrency: "unbounded", discard: true })
-  const resolve = (name: string): Catalog.Address | undefined => Catalog.resolve(names, name)
+  const resolve = (name: string): Naming.Address | undefined => Naming.resolve(names, name)
 
   return {
     list: Effect.withFiber((fiber) =>

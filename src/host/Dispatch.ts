@@ -1,16 +1,16 @@
 /** Gets a call to a peer that is ready for it, and applies the replay rule if it is lost on the way. */
 import * as Effect from "effect/Effect"
 import * as Replay from "../core/Replay.ts"
-import * as Call from "../peer/Call.ts"
+import * as Call from "../rpc/Call.ts"
 import type { Session } from "../peer/Session.ts"
-import * as Timing from "../peer/Timing.ts"
+import * as Timing from "../rpc/Timing.ts"
 import type { InvalidRequest, Outcome, RequestTimeout } from "../protocol/RequestError.ts"
 import { TransportError } from "../protocol/RequestError.ts"
 import { OutcomeUnknown, PeerUnavailable } from "../protocol/RoutingError.ts"
 import type { Seat } from "./Seat.ts"
 
 /** What the replay rule knows about a call. */
-export interface Journey {
+export interface ReplayState {
   readonly method: string
   /** `read` has no effect at all; `idempotent` has the same effect twice as once. */
   effect: "read" | "idempotent" | "write"
@@ -27,7 +27,7 @@ export type DispatchError = PeerUnavailable | OutcomeUnknown | RequestTimeout | 
 /** The error that is true of the whole call, not only of its last attempt. */
 const conclude = <E extends Failure>(
   call: Call.Call,
-  journey: Journey,
+  journey: ReplayState,
   error: E
 ): E | PeerUnavailable | OutcomeUnknown => {
   const { peer } = call
@@ -45,7 +45,7 @@ const conclude = <E extends Failure>(
 /** Runs `send` on the seat's session, and again on the next one where that is safe. */
 export const dispatch = <A, E extends Failure>(
   seat: Seat,
-  journey: Journey,
+  journey: ReplayState,
   options: Call.CallOptions | undefined,
   send: (session: Session, call: Call.Call) => Effect.Effect<A, E>
 ): Effect.Effect<A, E | DispatchError> =>

@@ -5,13 +5,13 @@ import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Freshness from "../core/Freshness.ts"
 import * as Replay from "../core/Replay.ts"
-import * as Call from "../peer/Call.ts"
+import * as Call from "../rpc/Call.ts"
 import type { Connector } from "../peer/Connector.ts"
 import type { Items, Listing } from "../peer/Listing.ts"
 import type { GatedError, Session } from "../peer/Session.ts"
-import type { Fork } from "../peer/Fork.ts"
-import type { Fact } from "../protocol/Notice.ts"
-import { Foreground } from "../transport/Authorizer.ts"
+import type { Fork } from "../internal/Fork.ts"
+import type { NoticeData } from "../protocol/Notice.ts"
+import { Foreground } from "../transport/http/Authorizer.ts"
 import type { Link } from "./Link.ts"
 
 /** The lists that are merged across peers. */
@@ -52,7 +52,7 @@ export interface Parts {
   readonly connect: () => void
   readonly owner: string
   readonly fork: Fork
-  readonly notice: (fact: Fact) => void
+  readonly notice: (fact: NoticeData) => void
 }
 
 /** How long a reader waits for a refresh before it is served the last answer. */
@@ -106,7 +106,7 @@ export const make = <K extends Kind>(kind: K, parts: Parts, publish: () => void)
       settle(undefined, failure)
     }
     isFailing = true
-    if (Replay.isMendable(failure) && (listing === undefined || shown !== announced)) chase()
+    if (Replay.isRetryable(failure) && (listing === undefined || shown !== announced)) chase()
   })
 
   /** Joins the listing that is under way, or begins one. */
@@ -170,7 +170,7 @@ export const make = <K extends Kind>(kind: K, parts: Parts, publish: () => void)
   const isFresh: Feed<never>["isFresh"] = (reader) => {
     if (!hasTried || flight !== undefined || session?.isStale() === true) return false
     if (session?.has(kind) !== true) return true
-    if (listing === undefined || connector.shelf.lists[kind].fresh(kind, owner) !== listing) return false
+    if (listing === undefined || connector.caches.lists[kind].fresh(kind, owner) !== listing) return false
     connector.telemetry.cacheHit(reader)
     return true
   }

@@ -9,15 +9,15 @@ import * as Scope from "effect/Scope"
 import * as Replay from "../core/Replay.ts"
 import type { Connector, Observer } from "../peer/Connector.ts"
 import type { Session } from "../peer/Session.ts"
-import * as Timing from "../peer/Timing.ts"
-import type { Fact } from "../protocol/Notice.ts"
+import * as Timing from "../rpc/Timing.ts"
+import type { NoticeData } from "../protocol/Notice.ts"
 import { seenBy, TransportError } from "../protocol/RequestError.ts"
 import type { Era } from "../protocol/Revision.ts"
 import type { PeerError } from "../protocol/RoutingError.ts"
 import { PeerUnavailable } from "../protocol/RoutingError.ts"
 import type { Step } from "../protocol/Step.ts"
-import * as Text from "../protocol/Text.ts"
-import { Foreground } from "../transport/Authorizer.ts"
+import * as Text from "../internal/Text.ts"
+import { Foreground } from "../transport/http/Authorizer.ts"
 
 /** Where a link stands. */
 export type State =
@@ -33,7 +33,7 @@ export type State =
 export interface Watcher extends Pick<Observer, "changed"> {
   readonly owner: string
   readonly stateChanged: () => void
-  readonly notice: (fact: Fact) => void
+  readonly notice: (fact: NoticeData) => void
   readonly log: (message: Parameters<Observer["log"]>[0]) => void
 }
 
@@ -65,10 +65,13 @@ export const make = Effect.fnUntraced(function* (
   scope: Scope.Scope,
   serves: string | undefined
 ): Effect.fn.Return<Link> {
-  const { settings, clock, shelf, telemetry } = connector
+  const { settings, clock, caches, telemetry } = connector
   const peer = settings.name
   const watchers = new Map<string, Watcher>()
-  let facts: ReadonlyArray<Fact> = (settings.ignored ?? []).map((setting) => ({ _tag: "SettingIgnored", ...setting }))
+  let facts: ReadonlyArray<NoticeData> = (settings.ignored ?? []).map((setting) => ({
+    _tag: "SettingIgnored",
+    ...setting
+  }))
   let state: State = settings.disabled === true ? { _tag: "Off", reason: "disabled" } : { _tag: "Connecting" }
   let steps: Array<Step> = []
   let moved = Deferred.makeUnsafe<void>()
@@ -100,8 +103,8 @@ export const make = Effect.fnUntraced(function* (
 
   let restarts = -1
   let era: Era | undefined
-  const goDown = (error: PeerError, isMendable: boolean): void => {
-    const fact = ({ _tag, message }: PeerError): Fact => ({
+  const goDown = (error: PeerError, isRetryable: boolean): void => {
+    const fact = ({ _tag, message }: PeerError): NoticeData => ({
       _tag: "PeerDown",
       error: _tag,
       reason: message,
@@ -112,7 +115,7 @@ export const make = Effect.fnUntraced(function* (
     observer.notice(fact(error), "")
     observer.notice(fact(seenBy("a user", error)))
     // Credentials can appear at any time, from a login elsewhere or with the next caller.
-    move({ _tag: "Down", error, isParked: !isMendable && error._tag !== "Unauthorized" })
+    move({ _tag: "Down", error, isParked: !isRetryable && error._tag !== "Unauthorized" })
   }
 
   /** Serves on a session until it ends, and says why it did. */
@@ -126,7 +129,7 @@ export const make = Effect.fnUntraced(function* (
     }
     move({ _tag: "Up", session, foreground })
     const error = yield* session.ended
-    for (const cache of shelf.all) cache.clear(serves)
+    for (const cache of caches.all) cache.clear(serves)
     return error
   })
 
@@ -157,12 +160,12 @@ export const make = Effect.fnUntraced(function* (
       const since = Timing.now(clock)
       const error: PeerError = Result.isSuccess(opened) ? yield* serve(opened.success, foreground) : opened.failure
       const uptimeMs = Timing.now(clock) - since
-      const isMendable: boolean = Replay.isMendable(error, restarts >= 0)
-      const delayMs: number = isMendable ? yield* nextDelay(error, uptimeMs) : Infinity
+      const isRetryable: boolean = Replay.isRetryable(error, restarts >= 0)
+      const delayMs: number = isRetryable ? yield* nextDelay(error, uptimeMs) : Infinity
       shortLives = Result.isSuccess(opened) && uptimeMs < restMs ? shortLives + 1 : 0
-      const mustRest = isMendable && (Result.isFailure(opened) || shortLives > crashesBeforeRest)
+      const mustRest = isRetryable && (Result.isFailure(opened) || shortLives > crashesBeforeRest)
       restUntil = mustRest ? Timing.now(clock) + Math.max(restMs, Timing.retryAfterMs(error)) : -Infinity
-      goDown(error, isMendable)
+      goDown(error, isRetryable)
 
       const ending = yield* Effect.forkIn(
         Result.isSuccess(opened) ? Effect.andThen(opened.success.drained, close) : close,

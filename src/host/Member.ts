@@ -8,7 +8,7 @@ import * as Connector from "../peer/Connector.ts"
 import * as NoticeLog from "../peer/NoticeLog.ts"
 import { Peer } from "../peer/Peer.ts"
 import { InvalidConfig } from "../protocol/NegotiationError.ts"
-import * as Text from "../protocol/Text.ts"
+import * as Text from "../internal/Text.ts"
 import * as Link from "./Link.ts"
 
 /** A built peer Layer. */

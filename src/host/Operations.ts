@@ -1,8 +1,8 @@
 /** The members of a host that act within one authorization context. */
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
-import * as Suggest from "../core/Suggest.ts"
-import type * as Call from "../peer/Call.ts"
+import * as Suggest from "../internal/Suggest.ts"
+import type * as Call from "../rpc/Call.ts"
 import * as Listing from "../peer/Listing.ts"
 import type { ResourceEvent, Session } from "../peer/Session.ts"
 import * as ToolResult from "../peer/ToolResult.ts"
@@ -10,7 +10,7 @@ import type { MissingCapability, Outcome } from "../protocol/RequestError.ts"
 import type { PeerUnavailable } from "../protocol/RoutingError.ts"
 import { UnknownPeer } from "../protocol/RoutingError.ts"
 import type { Contexts } from "./Contexts.ts"
-import { dispatch, type Journey } from "./Dispatch.ts"
+import { dispatch, type ReplayState } from "./Dispatch.ts"
 import type { Host } from "./Host.ts"
 import type { Rules } from "./Policy.ts"
 import * as Router from "./Router.ts"
@@ -63,7 +63,7 @@ export const make = ({ use, stream }: Contexts, rules: ReadonlyArray<Rules>): Om
   const send = <A, E extends Error & { readonly _tag: string; readonly outcome: Outcome }>(
     peer: string,
     method: string,
-    effect: Journey["effect"],
+    effect: ReplayState["effect"],
     options: Call.CallOptions | undefined,
     body: (session: Session, call: Call.Call) => Effect.Effect<A, E>
   ) => withSeat(peer, (seat) => dispatch(seat, { method, effect }, options, body))

@@ -4,10 +4,10 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { bind } from "../auth/Services.ts"
-import type { Trust } from "../peer/Options.ts"
-import type { JsonObject } from "../protocol/Json.ts"
+import type { Trust } from "../core/Options.ts"
+import type { JsonObject } from "../internal/Json.ts"
 import { CallDenied } from "../protocol/RoutingError.ts"
-import * as Text from "../protocol/Text.ts"
+import * as Text from "../internal/Text.ts"
 import type { Implementation, Tool } from "../protocol/Wire.ts"
 
 /** A call that is about to be sent. */

@@ -3,21 +3,21 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Predicate from "effect/Predicate"
-import type { Address } from "../core/Catalog.ts"
+import type { Address } from "../core/Naming.ts"
 import * as Replay from "../core/Replay.ts"
-import * as Call from "../peer/Call.ts"
+import * as Call from "../rpc/Call.ts"
 import type { Items } from "../peer/Listing.ts"
-import * as Options from "../peer/Options.ts"
+import * as Options from "../core/Options.ts"
 import type { Session } from "../peer/Session.ts"
-import * as Timing from "../peer/Timing.ts"
-import type { JsonObject } from "../protocol/Json.ts"
-import * as Json from "../protocol/Json.ts"
+import * as Timing from "../rpc/Timing.ts"
+import type { JsonObject } from "../internal/Json.ts"
+import * as Json from "../internal/Json.ts"
 import { InvalidRequest, RequestTimeout } from "../protocol/RequestError.ts"
 import type { Unknown } from "../protocol/RoutingError.ts"
 import { PeerUnavailable, UnknownPrompt, UnknownTool } from "../protocol/RoutingError.ts"
 import type * as Wire from "../protocol/Wire.ts"
 import type { Directory } from "./Directory.ts"
-import { dispatch, type Journey } from "./Dispatch.ts"
+import { dispatch, type ReplayState } from "./Dispatch.ts"
 import type * as Feed from "./Feed.ts"
 import type { Host, Tool, ToolCallError } from "./Host.ts"
 import * as Policy from "./Policy.ts"
@@ -145,7 +145,7 @@ export const callTool = (
     if (!Predicate.isObject(args))
       return Effect.fail(new InvalidRequest({ peer, method: tools.method, detail: "its arguments are not an object" }))
     const { trust = "untrusted" } = seat.connector.settings
-    const journey: Journey = { method: tools.method, effect: "write" }
+    const journey: ReplayState = { method: tools.method, effect: "write" }
     let approved: Policy.Request | undefined
 
     const send = (

@@ -5,7 +5,7 @@ import * as Scope from "effect/Scope"
 import type { Connector } from "../peer/Connector.ts"
 import type { Items } from "../peer/Listing.ts"
 import type { Session } from "../peer/Session.ts"
-import * as Fork from "../peer/Fork.ts"
+import * as Fork from "../internal/Fork.ts"
 import * as Notice from "../protocol/Notice.ts"
 import { seenBy } from "../protocol/RequestError.ts"
 import { PeerUnavailable } from "../protocol/RoutingError.ts"
@@ -31,7 +31,7 @@ export interface Seat {
   readonly refresh: Effect.Effect<void>
   readonly status: () => PeerStatus
   readonly notices: () => Iterable<Notice.Notice>
-  readonly notice: (fact: Notice.Fact) => void
+  readonly notice: (fact: Notice.NoticeData) => void
   readonly scope: Scope.Closeable
 }
 
@@ -60,7 +60,7 @@ export const make = Effect.fnUntraced(function* (member: Member, audience: Audie
   const link = member.link ?? (yield* Link.make(connector, services, scope, owner))
 
   const notices = new Map<string, Notice.Notice>()
-  const notice = (fact: Notice.Fact): void => {
+  const notice = (fact: Notice.NoticeData): void => {
     const made = Notice.make(name, fact)
     const key = fact._tag === "PeerDown" ? `${fact.restarts} ${fact.error}` : made.message
     if (notices.has(key)) return
@@ -94,7 +94,7 @@ export const make = Effect.fnUntraced(function* (member: Member, audience: Audie
     lastly,
     Effect.sync(() => {
       unwatch()
-      for (const cache of connector.shelf.all) cache.forget(owner)
+      for (const cache of connector.caches.all) cache.forget(owner)
     })
   )
 
@@ -114,7 +114,7 @@ export const make = Effect.fnUntraced(function* (member: Member, audience: Audie
   })
 
   const expireCaches = (): void => {
-    const { lists, reads } = connector.shelf
+    const { lists, reads } = connector.caches
     for (const [kind, cache] of Object.entries(lists)) cache.invalidate(kind, owner)
     reads.clear(owner)
   }

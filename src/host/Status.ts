@@ -1,6 +1,6 @@
 /** The capability table. */
-import type { Trust } from "../peer/Options.ts"
-import type { JsonObject } from "../protocol/Json.ts"
+import type { Trust } from "../core/Options.ts"
+import type { JsonObject } from "../internal/Json.ts"
 import type { Notice } from "../protocol/Notice.ts"
 import type { Era } from "../protocol/Revision.ts"
 import type { PeerError } from "../protocol/RoutingError.ts"

@@ -5,8 +5,8 @@ import * as Exit from "effect/Exit"
 import * as Scope from "effect/Scope"
 import type * as Stream from "effect/Stream"
 import * as AuthContext from "../auth/AuthContext.ts"
-import * as Catalog from "../core/Catalog.ts"
-import * as Broadcast from "../peer/Broadcast.ts"
+import * as Naming from "../core/Naming.ts"
+import * as Broadcast from "../internal/Broadcast.ts"
 import type { Notice } from "../protocol/Notice.ts"
 import type * as Wire from "../protocol/Wire.ts"
 import * as Directory from "./Directory.ts"
@@ -17,7 +17,7 @@ import * as Seat from "./Seat.ts"
 import type { Status } from "./Status.ts"
 
 /** The names that a context has been given. */
-export type Claims = { readonly [K in Feed.Kind]: Iterable<readonly [string, Catalog.Address]> }
+export type Claims = { readonly [K in Feed.Kind]: Iterable<readonly [string, Naming.Address]> }
 
 /** One context's peers, catalog and table. */
 export interface View {
@@ -45,7 +45,7 @@ export interface Shared extends Omit<Directory.Source, "seats"> {
 }
 
 const inOrder = (seats: Iterable<Seat.Seat>): ReadonlyMap<string, Seat.Seat> =>
-  new Map([...seats].sort((a, b) => Catalog.byCodePoint(a.name, b.name)).map((seat) => [seat.name, seat]))
+  new Map([...seats].sort((a, b) => Naming.byCodePoint(a.name, b.name)).map((seat) => [seat.name, seat]))
 
 /** Builds a view without waiting for anything, so no other fiber sees it half made. Nothing starts yet. */
 export const make = Effect.fnUntraced(function* (key: string, shared: Shared, claims?: Claims): Effect.fn.Return<View> {

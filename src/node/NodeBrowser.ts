@@ -6,10 +6,10 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
 import type { IncomingMessage, Server, ServerResponse } from "node:http"
-import type { Login, Visit } from "../auth/Browser.ts"
-import { Browser, BrowserError } from "../auth/Browser.ts"
-import { isLoopback } from "../auth/Web.ts"
-import { quote, reasonOf } from "../protocol/Text.ts"
+import type { Login, Visit } from "../auth/oauth/Browser.ts"
+import { Browser, BrowserError } from "../auth/oauth/Browser.ts"
+import { isLoopback } from "../auth/oauth/OAuthHttp.ts"
+import { quote, reasonOf } from "../internal/Text.ts"
 
 /** How a person is brought to the page. */
 export interface Options {

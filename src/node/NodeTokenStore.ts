@@ -8,8 +8,8 @@ import * as Predicate from "effect/Predicate"
 import * as Fs from "node:fs/promises"
 import * as Os from "node:os"
 import * as Path from "node:path"
-import { lease, TokenLock } from "../auth/TokenLock.ts"
-import { reasonOf } from "../protocol/Text.ts"
+import { lease, TokenLock } from "../auth/oauth/TokenLock.ts"
+import { reasonOf } from "../internal/Text.ts"
 
 const staleMs = 10_000
 const heartbeatMs = 2_000

@@ -11,7 +11,7 @@ import * as Exit from "effect/Exit"
 import * as Option from "effect/Option"
 import type { Freshness } from "../core/Freshness.ts"
 import type { RequestTimeout } from "../protocol/RequestError.ts"
-import * as Call from "./Call.ts"
+import * as Call from "../rpc/Call.ts"
 
 /** An answer, and what the cache needs to know about it. */
 export interface Fetched<A> extends Freshness {

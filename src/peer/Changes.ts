@@ -6,9 +6,9 @@ import * as Predicate from "effect/Predicate"
 import * as Schedule from "effect/Schedule"
 import * as Stream from "effect/Stream"
 import * as Capability from "../core/Capability.ts"
-import type { Fact, ListKind } from "../protocol/Notice.ts"
-import * as Broadcast from "./Broadcast.ts"
-import * as Listening from "./Listening.ts"
+import type { NoticeData, ListKind } from "../protocol/Notice.ts"
+import * as Broadcast from "../internal/Broadcast.ts"
+import * as Subscription from "./Subscription.ts"
 
 /** A reason to read a resource. */
 export interface ResourceEvent {
@@ -24,7 +24,7 @@ export interface Audience {
   readonly listChanged: (list: ListKind) => void
   readonly resourceChanged: (uri: string) => void
   /** `owner` is given where the fact is one context's business. */
-  readonly notice: (fact: Fact, owner?: string) => void
+  readonly notice: (fact: NoticeData, owner?: string) => void
 }
 
 const features: ReadonlyArray<readonly [feature: string, lists: ReadonlyArray<ListKind>]> = [
@@ -38,14 +38,14 @@ const patience = "1 second"
 
 /** Subscribes to changes in the lists, and returns once that stands, has failed, or is taking too long. */
 export const followLists = Effect.fnUntraced(function* (
-  line: Listening.Line,
+  line: Subscription.Line,
   audience: Audience
 ): Effect.fn.Return<Fiber.Fiber<void>> {
   const { capabilities } = line.era.description()
   const announced = features.filter(([feature]) => Capability.has(capabilities, `${feature}.listChanged`))
   const begun = Deferred.makeUnsafe<void>()
   const fiber = line.rpc.fork(
-    Listening.keep(line, {
+    Subscription.keep(line, {
       filter: Object.fromEntries(announced.map(([feature]) => [`${feature}ListChanged`, true])),
       subject: "its lists",
       opened: () => {
@@ -75,13 +75,13 @@ interface Watch {
   readonly owners: Array<string>
   /** What a watcher who joins now is told first. */
   greeting: ResourceEvent | undefined
-  degraded: Fact | undefined
+  degraded: NoticeData | undefined
   fiber: Fiber.Fiber<unknown> | undefined
 }
 
 /** Returns the function that watches a resource. All watchers of one URI share one subscription. */
 export const watchResources = (
-  line: Listening.Line,
+  line: Subscription.Line,
   audience: Audience
 ): ((uri: string, owner: string) => Stream.Stream<ResourceEvent>) => {
   const peer = line.target.settings.name
@@ -98,7 +98,7 @@ export const watchResources = (
       polls?.interruptUnsafe()
       polls = watch.degraded = undefined
     }
-    const listen = Listening.keep(line, {
+    const listen = Subscription.keep(line, {
       filter: { resourceSubscriptions: [uri] },
       subject: uri,
       opened: () => {

@@ -4,9 +4,9 @@ import * as Exit from "effect/Exit"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import * as AuthContext from "../auth/AuthContext.ts"
-import * as Suggest from "../core/Suggest.ts"
+import * as Suggest from "../internal/Suggest.ts"
 import type { Description } from "../protocol/Description.ts"
-import type { JsonObject } from "../protocol/Json.ts"
+import type { JsonObject } from "../internal/Json.ts"
 import type { NegotiationError } from "../protocol/NegotiationError.ts"
 import type { ListKind } from "../protocol/Notice.ts"
 import * as Notice from "../protocol/Notice.ts"
@@ -14,7 +14,7 @@ import type { InputFailed, InvalidOutput, MissingCapability } from "../protocol/
 import { UnknownTool } from "../protocol/RoutingError.ts"
 import type { Step } from "../protocol/Step.ts"
 import type * as Wire from "../protocol/Wire.ts"
-import * as Call from "./Call.ts"
+import * as Call from "../rpc/Call.ts"
 import type { Connector } from "./Connector.ts"
 import * as NoticeLog from "./NoticeLog.ts"
 import type { CompletionRequest, GatedError, RawRequest, ResourceEvent } from "./Session.ts"
@@ -90,7 +90,7 @@ export const make = Effect.fnUntraced(function* (
 
   // A call lists only if it has no list yet or was told of a change, never because a TTL ran out.
   const toolsFor = (call: Call.Call) => {
-    const known = toolsChanged ? undefined : connector.shelf.lists.tools.last("tools", call.owner)
+    const known = toolsChanged ? undefined : connector.caches.lists.tools.last("tools", call.owner)
     toolsChanged = false
     return known === undefined ? session.list("tools", call) : Effect.succeed(known)
   }

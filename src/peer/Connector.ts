@@ -5,21 +5,21 @@ import * as Result from "effect/Result"
 import type * as Scope from "effect/Scope"
 import * as AuthContext from "../auth/AuthContext.ts"
 import * as Capability from "../core/Capability.ts"
-import * as Decode from "../protocol/Decode.ts"
+import * as Decode from "../internal/Decode.ts"
 import type { NegotiationError } from "../protocol/NegotiationError.ts"
 import { InvalidConfig } from "../protocol/NegotiationError.ts"
-import type { Happening, Step } from "../protocol/Step.ts"
+import type { StepData, Step } from "../protocol/Step.ts"
 import * as Wire from "../protocol/Wire.ts"
 import type { Transport } from "../transport/Transport.ts"
-import type { Ground } from "./Era.ts"
-import { Input } from "./Input.ts"
-import * as Negotiation from "./Negotiation.ts"
-import * as Options from "./Options.ts"
-import * as Rpc from "./Rpc.ts"
+import type { EraDeps } from "../era/Era.ts"
+import { Input } from "../era/Input.ts"
+import * as Negotiation from "../era/Negotiation.ts"
+import * as Options from "../core/Options.ts"
+import * as Rpc from "../rpc/Rpc.ts"
 import * as Session from "./Session.ts"
-import * as Shelf from "./Shelf.ts"
+import * as PeerCaches from "./PeerCaches.ts"
 import * as Telemetry from "./Telemetry.ts"
-import * as Timing from "./Timing.ts"
+import * as Timing from "../rpc/Timing.ts"
 
 /** Hears all that a connection has to tell. */
 export interface Observer extends Session.Observer {
@@ -30,7 +30,7 @@ export interface Observer extends Session.Observer {
 
 /** A peer that is ready to be connected to. */
 export interface Connector extends Rpc.Target {
-  readonly shelf: Shelf.Shelf
+  readonly caches: PeerCaches.PeerCaches
   readonly telemetry: Telemetry.Telemetry
   /** Connects and negotiates, for the fiber's authorization context. */
   readonly open: (observer: Observer) => Effect.Effect<Session.Session, NegotiationError, Scope.Scope>
@@ -67,14 +67,14 @@ export const make = Effect.fnUntraced(function* (
     nextId: () => ++lastId
   }
   const telemetry = Telemetry.make(name, transport.kind, clock)
-  const shelf = Shelf.make(clock, telemetry)
+  const caches = PeerCaches.make(clock, telemetry)
   const shownModern = new Set<string>()
 
   const open = Effect.fnUntraced(function* (observer: Observer) {
     const { key } = yield* AuthContext.Current
     const handlers = yield* Input
     const startedAt = Timing.now(clock)
-    const record = (step: Happening): void => observer.step({ ...step, atMs: Timing.now(clock) - startedAt })
+    const record = (step: StepData): void => observer.step({ ...step, atMs: Timing.now(clock) - startedAt })
     let isNoisy = false
     const onNoise = (): void => {
       if (!isNoisy) observer.notice({ _tag: "Noise" })
@@ -83,9 +83,9 @@ export const make = Effect.fnUntraced(function* (
 
     const connection = Rpc.open(target, onNoise).pipe(
       Effect.tapError((error) => Effect.sync(() => record({ _tag: "Failed", reason: error.message }))),
-      Effect.map((rpc): Ground => {
+      Effect.map((rpc): EraDeps => {
         record({ _tag: "Opened" })
-        const log: Ground["log"] = (params, origin) => {
+        const log: EraDeps["log"] = (params, origin) => {
           const message = decodeLog(params)
           // What cannot be traced to one user's call goes to the context that the connection was opened in.
           if (Result.isSuccess(message)) observer.log(message.success, rpc.ownerBehind(origin) ?? key)
@@ -115,8 +115,8 @@ export const make = Effect.fnUntraced(function* (
       observer.changed(what)
     }
     const serves = target.isShared ? undefined : key
-    return yield* Session.make({ target, rpc, era, shelf, telemetry, serves }, { notice: observer.notice, changed })
+    return yield* Session.make({ target, rpc, era, caches, telemetry, serves }, { notice: observer.notice, changed })
   })
 
-  return { ...target, shelf, telemetry, open }
+  return { ...target, caches, telemetry, open }
 })

@@ -3,18 +3,18 @@ import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import * as Freshness from "../core/Freshness.ts"
-import * as Decode from "../protocol/Decode.ts"
-import type { JsonObject } from "../protocol/Json.ts"
-import * as Json from "../protocol/Json.ts"
-import type { Fact, ListKind, Skipped } from "../protocol/Notice.ts"
+import * as Decode from "../internal/Decode.ts"
+import type { JsonObject } from "../internal/Json.ts"
+import * as Json from "../internal/Json.ts"
+import type { NoticeData, ListKind, Skipped } from "../protocol/Notice.ts"
 import type { RequestError } from "../protocol/RequestError.ts"
 import { InvalidResult, LimitExceeded } from "../protocol/RequestError.ts"
-import { quote, some } from "../protocol/Text.ts"
+import { quote, some } from "../internal/Text.ts"
 import * as Wire from "../protocol/Wire.ts"
 import type { Fetched } from "./Cache.ts"
-import type { Call } from "./Call.ts"
-import type { Era, Operation } from "./Era.ts"
-import type { Settings } from "./Options.ts"
+import type { Call } from "../rpc/Call.ts"
+import type { Era, Operation } from "../era/Era.ts"
+import type { Settings } from "../core/Options.ts"
 
 /** The item of each kind of list. */
 export interface Items {
@@ -30,7 +30,7 @@ export interface Listing<A> {
   /** By name, URI or URI template. */
   readonly byKey: ReadonlyMap<string, A>
   /** What was wrong with it. */
-  readonly facts: ReadonlyArray<Fact>
+  readonly facts: ReadonlyArray<NoticeData>
   /** All that it was made from. Two lists with equal sources are interchangeable. */
   readonly source: {
     readonly revision: string
@@ -93,7 +93,7 @@ const toolFilter = ({ name: peer, includeTools, excludeTools }: Settings): ((nam
 const unmatchedExclusions = (
   { name: peer, excludeTools = [] }: Settings,
   items: ReadonlyArray<unknown>
-): Array<Fact> => {
+): Array<NoticeData> => {
   if (excludeTools.length === 0) return []
   const names = new Set(
     items

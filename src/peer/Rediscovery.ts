@@ -3,13 +3,13 @@ import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Result from "effect/Result"
 import * as Capability from "../core/Capability.ts"
-import * as Json from "../protocol/Json.ts"
+import * as Json from "../internal/Json.ts"
 import type { IdentityMismatch } from "../protocol/NegotiationError.ts"
-import type { Fact } from "../protocol/Notice.ts"
+import type { NoticeData } from "../protocol/Notice.ts"
 import type { MissingCapability } from "../protocol/RequestError.ts"
 import { TransportError } from "../protocol/RequestError.ts"
-import * as Call from "./Call.ts"
-import type { Line } from "./Listening.ts"
+import * as Call from "../rpc/Call.ts"
+import type { Line } from "./Subscription.ts"
 
 /** The freshness of one session's description. */
 export interface Rediscovery {
@@ -26,7 +26,7 @@ const restMs = 30_000
 /** `after` runs after each discovery that leaves the session standing. */
 export const make = (
   { target, rpc, era }: Line,
-  notice: (fact: Fact) => void,
+  notice: (fact: NoticeData) => void,
   after: (outcome: { readonly isChanged: boolean; readonly force: boolean }) => Effect.Effect<void>
 ): Rediscovery => {
   const { settings, clock } = target

@@ -7,23 +7,23 @@ import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import * as Capability from "../core/Capability.ts"
 import * as Freshness from "../core/Freshness.ts"
-import * as Decode from "../protocol/Decode.ts"
+import * as Decode from "../internal/Decode.ts"
 import type { Description } from "../protocol/Description.ts"
-import type { JsonObject } from "../protocol/Json.ts"
-import * as Json from "../protocol/Json.ts"
+import type { JsonObject } from "../internal/Json.ts"
+import * as Json from "../internal/Json.ts"
 import type { IdentityMismatch } from "../protocol/NegotiationError.ts"
-import type { Fact, ListKind } from "../protocol/Notice.ts"
+import type { NoticeData, ListKind } from "../protocol/Notice.ts"
 import type { DeliveryError, InputFailed, InvalidOutput, RequestError } from "../protocol/RequestError.ts"
 import { InvalidRequest, InvalidResult, MissingCapability } from "../protocol/RequestError.ts"
-import { quote } from "../protocol/Text.ts"
+import { quote } from "../internal/Text.ts"
 import * as Wire from "../protocol/Wire.ts"
-import type * as Call from "./Call.ts"
+import type * as Call from "../rpc/Call.ts"
 import * as Changes from "./Changes.ts"
-import type { Operation } from "./Era.ts"
-import type { Line } from "./Listening.ts"
+import type { Operation } from "../era/Era.ts"
+import type { Line } from "./Subscription.ts"
 import * as Listing from "./Listing.ts"
 import * as Rediscovery from "./Rediscovery.ts"
-import type { Shelf } from "./Shelf.ts"
+import type { PeerCaches } from "./PeerCaches.ts"
 import type { Telemetry } from "./Telemetry.ts"
 import * as ToolResult from "./ToolResult.ts"
 
@@ -53,7 +53,7 @@ export type GatedError = RequestError | MissingCapability
 /** Whoever owns a session hears these. */
 export interface Observer {
   /** `owner` is given where the fact is one context's business. */
-  readonly notice: (fact: Fact, owner?: string) => void
+  readonly notice: (fact: NoticeData, owner?: string) => void
   readonly changed: (what: ListKind | "description") => void
 }
 
@@ -100,7 +100,7 @@ export interface Session {
 
 /** What a session is built on. */
 export interface Parts extends Line {
-  readonly shelf: Shelf
+  readonly caches: PeerCaches
   readonly telemetry: Telemetry
   /** The one context that the connection serves. A process serves them all. */
   readonly serves: string | undefined
@@ -113,7 +113,7 @@ const ownMethods = /^(initialize$|(server|tools|prompts|resources|subscriptions|
 
 /** Starts listening, and gives the session. */
 export const make = Effect.fnUntraced(function* (parts: Parts, observer: Observer): Effect.fn.Return<Session> {
-  const { target, rpc, era, shelf, telemetry, serves } = parts
+  const { target, rpc, era, caches, telemetry, serves } = parts
   const { settings } = target
   const peer = settings.name
   const has: Session["has"] = (capability) => Capability.has(era.description().capabilities, capability)
@@ -145,27 +145,30 @@ export const make = Effect.fnUntraced(function* (parts: Parts, observer: Observe
       finished(operation.method, result)
     )
 
-  const converse = (operation: Operation, call: Call.Call): Effect.Effect<JsonObject, RequestError | InputFailed> =>
-    telemetry.operation(operation, era.description(), call, era.converse)
+  const requestWithInput = (
+    operation: Operation,
+    call: Call.Call
+  ): Effect.Effect<JsonObject, RequestError | InputFailed> =>
+    telemetry.operation(operation, era.description(), call, era.requestWithInput)
 
   const audience: Changes.Audience = {
     notice: observer.notice,
     listChanged: (list) => {
-      shelf.lists[list].invalidate(list, serves)
+      caches.lists[list].invalidate(list, serves)
       observer.changed(list)
     },
-    resourceChanged: (uri) => shelf.reads.invalidate(uri, serves)
+    resourceChanged: (uri) => caches.reads.invalidate(uri, serves)
   }
   let following = yield* Changes.followLists(parts, audience)
   const watch = Changes.watchResources(parts, audience)
 
   const list: Session["list"] = (kind, call) =>
     gated(Listing.kinds[kind].capability, () => {
-      const cache = shelf.lists[kind]
-      const earlier = () => [cache.last(kind, call.owner), shelf.latest[kind]]
+      const cache = caches.lists[kind]
+      const earlier = () => [cache.last(kind, call.owner), caches.latest[kind]]
       return cache.get(kind, call, Listing.fetch({ settings, era, request }, kind, call, earlier)).pipe(
         Effect.map((listing) => {
-          Object.assign(shelf.latest, { [kind]: listing })
+          Object.assign(caches.latest, { [kind]: listing })
           for (const fact of listing.facts) observer.notice(fact, call.owner)
           return listing
         })
@@ -178,29 +181,32 @@ export const make = Effect.fnUntraced(function* (parts: Parts, observer: Observe
     call: Call.Call,
     mayList: boolean
   ): ReturnType<Session["callTool"]> =>
-    Effect.matchEffect(converse({ method: "tools/call", params: { name: tool.name, arguments: args }, tool }, call), {
-      onSuccess: (result) =>
-        Effect.flatMapEager(finished("tools/call", result), () =>
-          ToolResult.read(peer, tool, result, (fact) => observer.notice(fact, call.owner))
-        ),
-      onFailure: (error) => {
-        if (error._tag !== "HeaderMismatch" || !mayList) return Effect.fail(error)
-        // The tool's header annotations may have changed since it was listed.
-        audience.listChanged("tools")
-        return Effect.flatMap(
-          Effect.mapError(list("tools", call), () => error),
-          ({ byKey }) => {
-            const current = byKey.get(tool.name)
-            // The policy and the replay rule have judged the old definition, so nothing but the schema may differ.
-            const isSame = current !== undefined && Json.equals({ ...current, inputSchema: tool.inputSchema }, tool)
-            return isSame ? callTool(current, args, call, false) : Effect.fail(error)
-          }
-        )
+    Effect.matchEffect(
+      requestWithInput({ method: "tools/call", params: { name: tool.name, arguments: args }, tool }, call),
+      {
+        onSuccess: (result) =>
+          Effect.flatMapEager(finished("tools/call", result), () =>
+            ToolResult.read(peer, tool, result, (fact) => observer.notice(fact, call.owner))
+          ),
+        onFailure: (error) => {
+          if (error._tag !== "HeaderMismatch" || !mayList) return Effect.fail(error)
+          // The tool's header annotations may have changed since it was listed.
+          audience.listChanged("tools")
+          return Effect.flatMap(
+            Effect.mapError(list("tools", call), () => error),
+            ({ byKey }) => {
+              const current = byKey.get(tool.name)
+              // The policy and the replay rule have judged the old definition, so nothing but the schema may differ.
+              const isSame = current !== undefined && Json.equals({ ...current, inputSchema: tool.inputSchema }, tool)
+              return isSame ? callTool(current, args, call, false) : Effect.fail(error)
+            }
+          )
+        }
       }
-    })
+    )
 
   const fetchResource = (uri: string, call: Call.Call) =>
-    Effect.flatMap(converse({ method: "resources/read", params: { uri } }, call), (result) =>
+    Effect.flatMap(requestWithInput({ method: "resources/read", params: { uri } }, call), (result) =>
       Effect.mapEager(decoded("resources/read", decodeRead, result), (value) => ({
         value,
         weight: call.reply.length,
@@ -236,7 +242,7 @@ export const make = Effect.fnUntraced(function* (parts: Parts, observer: Observe
         Effect.map(list(kind, call), ({ items }) => items),
         (error) => {
           const old =
-            rpc.isOpen() && Freshness.mayServeStale(error) ? shelf.lists[kind].last(kind, call.owner) : undefined
+            rpc.isOpen() && Freshness.mayServeStale(error) ? caches.lists[kind].last(kind, call.owner) : undefined
           if (old === undefined) return Effect.fail(error)
           observer.notice({ _tag: "Stale", what: kind, reason: error.message }, call.owner)
           return Effect.succeed(old.items)
@@ -246,7 +252,7 @@ export const make = Effect.fnUntraced(function* (parts: Parts, observer: Observe
     callTool: (tool, args, call) => callTool(tool, args, call, true),
     getPrompt: (name, args, call) =>
       gated("prompts", () =>
-        Effect.flatMap(converse({ method: "prompts/get", params: { name, arguments: args } }, call), (result) =>
+        Effect.flatMap(requestWithInput({ method: "prompts/get", params: { name, arguments: args } }, call), (result) =>
           decoded("prompts/get", decodePrompt, result)
         )
       ),
@@ -254,7 +260,7 @@ export const make = Effect.fnUntraced(function* (parts: Parts, observer: Observe
       gated("resources", () => {
         // The caller's own `_meta` is a parameter like any other, and the cache is keyed by URI alone.
         if (call.meta !== undefined) return Effect.map(fetchResource(uri, call), ({ value }) => value)
-        return shelf.reads.get(
+        return caches.reads.get(
           uri,
           call,
           Effect.suspend(() => fetchResource(uri, call))
@@ -271,7 +277,7 @@ export const make = Effect.fnUntraced(function* (parts: Parts, observer: Observe
       if (ownMethods.test(method))
         return Effect.fail(new InvalidRequest({ peer, method, detail: "it is one of the protocol's own methods" }))
       if (Predicate.isObject(_meta)) call.meta = { ..._meta, ...call.meta }
-      return gated(capability, () => converse({ method, params }, call))
+      return gated(capability, () => requestWithInput({ method, params }, call))
     }
   }
 })

@@ -9,9 +9,9 @@ import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import * as Tracer from "effect/Tracer"
 import type { Description } from "../protocol/Description.ts"
-import type { Call } from "./Call.ts"
-import type { Operation } from "./Era.ts"
-import * as Timing from "./Timing.ts"
+import type { Call } from "../rpc/Call.ts"
+import type { Operation } from "../era/Era.ts"
+import * as Timing from "../rpc/Timing.ts"
 
 type Tagged = { readonly _tag: string }
 

@@ -3,13 +3,13 @@ import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
-import * as Decode from "../protocol/Decode.ts"
-import type { JsonObject } from "../protocol/Json.ts"
+import * as Decode from "../internal/Decode.ts"
+import type { JsonObject } from "../internal/Json.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
-import type { Fact } from "../protocol/Notice.ts"
+import type { NoticeData } from "../protocol/Notice.ts"
 import { InvalidOutput, InvalidResult, ToolFailed } from "../protocol/RequestError.ts"
 import * as Wire from "../protocol/Wire.ts"
-import type { Check } from "./OutputSchema.ts"
+import type { Check } from "../jsonschema/Validator.ts"
 
 const decodeResult = Decode.make(Wire.CallToolResult)
 
@@ -19,7 +19,7 @@ const checks = new WeakMap<JsonObject, Check>()
 const checkOf = (schema: JsonObject): Effect.Effect<Check> => {
   const known = checks.get(schema)
   if (known !== undefined) return Effect.succeed(known)
-  return Effect.promise(() => import("./OutputSchema.ts")).pipe(
+  return Effect.promise(() => import("../jsonschema/Validator.ts")).pipe(
     Effect.flatMap(({ compile }) => (checks.has(schema) ? checkOf(schema) : compile(schema))),
     Effect.tap((check) => Effect.sync(() => checks.set(schema, check)))
   )
@@ -39,7 +39,7 @@ export const read = (
   peer: string,
   tool: Wire.Tool,
   raw: JsonObject,
-  notice: (fact: Fact) => void
+  notice: (fact: NoticeData) => void
 ): Effect.Effect<Wire.CallToolResult, InvalidResult | InvalidOutput> => {
   const decoded = decodeResult(completed(raw, tool))
   if (Result.isFailure(decoded))

@@ -1,5 +1,5 @@
 /** What negotiation learns about a server. */
-import type { JsonObject } from "./Json.ts"
+import type { JsonObject } from "../internal/Json.ts"
 import type { Era } from "./Revision.ts"
 import type { Implementation } from "./Wire.ts"
 

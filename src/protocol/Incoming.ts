@@ -1,10 +1,10 @@
 /** Sorts the text that a server sends into replies, requests, notifications and noise. */
 import * as Predicate from "effect/Predicate"
-import type { JsonObject } from "./Json.ts"
-import * as Json from "./Json.ts"
+import type { JsonObject } from "../internal/Json.ts"
+import * as Json from "../internal/Json.ts"
 import * as JsonRpc from "./JsonRpc.ts"
 import type { Limits } from "./Limits.ts"
-import * as Text from "./Text.ts"
+import * as Text from "../internal/Text.ts"
 
 /** One message. */
 export type Incoming =
@@ -51,7 +51,7 @@ export const read = (text: string, limits: Limits, secrets?: Secrets): ReadonlyA
   if (!/^\s*[{[]/.test(text)) return text.trim() === "" ? [] : [{ _tag: "Noise" }]
   const { depth, containers } = limits
   const limit =
-    text.length > Math.min(harmlessLength, containers) ? Json.passedBound(text, depth, containers) : undefined
+    text.length > Math.min(harmlessLength, containers) ? Json.exceededLimit(text, depth, containers) : undefined
   if (limit !== undefined) return [{ _tag: "Unparsed", limit }]
   const parsed = JsonRpc.parse(text)
   return (Array.isArray(parsed) ? parsed : [parsed]).map((message) => sort(message, text, depth, secrets))

@@ -1,7 +1,7 @@
 /** The JSON-RPC 2.0 envelope. */
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
-import type { JsonObject } from "./Json.ts"
+import type { JsonObject } from "../internal/Json.ts"
 
 /** The error codes that mean something to a client. */
 export const Code = {

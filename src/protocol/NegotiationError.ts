@@ -1,7 +1,7 @@
 /** The ways in which connecting to a server fails. */
 import * as Data from "effect/Data"
 import type { DeliveryError, MissingCapability, ModernError, TransportError } from "./RequestError.ts"
-import { excerpt, printable, quote, sentences } from "./Text.ts"
+import { excerpt, printable, quote, sentences } from "../internal/Text.ts"
 
 /** An answer, or the lack of one, that says nothing about a server's era. */
 export type Signal =

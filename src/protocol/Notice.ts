@@ -2,7 +2,7 @@
 import type { Signal } from "./NegotiationError.ts"
 import { describeSignal } from "./NegotiationError.ts"
 import type { Era } from "./Revision.ts"
-import { about, excerpt, quote, some } from "./Text.ts"
+import { about, excerpt, quote, some } from "../internal/Text.ts"
 
 /** The lists that a server keeps. */
 export type ListKind = "tools" | "prompts" | "resources" | "resourceTemplates"
@@ -14,7 +14,7 @@ export interface Skipped {
 }
 
 /** What a notice reports, by tag. */
-export type Fact =
+export type NoticeData =
   /** Without `signal`, the operator pinned the revision and no probe was sent. */
   | { readonly _tag: "LegacyFallback"; readonly protocolVersion: string; readonly signal: Signal | undefined }
   | { readonly _tag: "EraChanged"; readonly from: Era; readonly to: Era }
@@ -39,11 +39,11 @@ export type Fact =
   | { readonly _tag: "SettingIgnored"; readonly key: string; readonly reason: string }
 
 /** A fact about one peer, with a sentence for people. */
-export type Notice = Fact & { readonly peer: string; readonly message: string }
+export type Notice = NoticeData & { readonly peer: string; readonly message: string }
 
 const words = (what: string): string => (what === "resourceTemplates" ? "resource templates" : what)
 
-const describe = (fact: Fact): string => {
+const describe = (fact: NoticeData): string => {
   switch (fact._tag) {
     case "LegacyFallback":
       return fact.signal === undefined
@@ -85,7 +85,7 @@ const describe = (fact: Fact): string => {
 }
 
 /** The notice of a fact about a peer. */
-export const make = (peer: string, fact: Fact): Notice => ({
+export const make = (peer: string, fact: NoticeData): Notice => ({
   ...fact,
   peer,
   message: about(peer, describe(fact))

@@ -2,7 +2,7 @@
 import * as Data from "effect/Data"
 import type { Limits } from "./Limits.ts"
 import { Code } from "./JsonRpc.ts"
-import { excerpt, printable, quote, sentences, some } from "./Text.ts"
+import { excerpt, printable, quote, sentences, some } from "../internal/Text.ts"
 import type { CallToolResult } from "./Wire.ts"
 import { textOf } from "./Wire.ts"
 

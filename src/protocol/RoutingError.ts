@@ -2,7 +2,7 @@
 import * as Data from "effect/Data"
 import type { NegotiationError } from "./NegotiationError.ts"
 import type { Outcome, RequestError } from "./RequestError.ts"
-import { about, excerpt, quote, sentences, some } from "./Text.ts"
+import { about, excerpt, quote, sentences, some } from "../internal/Text.ts"
 
 /** A name that leads nowhere, and the names that come close. */
 export interface Unknown {

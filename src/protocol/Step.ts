@@ -1,7 +1,7 @@
 /** The record of a negotiation: what was sent, what came back, and which rule decided. */
 
 /** What happened at one step. */
-export type Happening =
+export type StepData =
   /** A process was started, or an endpoint made ready. */
   | { readonly _tag: "Opened" }
   | { readonly _tag: "Sent"; readonly method: string; readonly id?: number | undefined; readonly text: string }
@@ -13,4 +13,4 @@ export type Happening =
   | { readonly _tag: "Decided"; readonly rule: string }
 
 /** One step, with the milliseconds since the negotiation began. */
-export type Step = Happening & { readonly atMs: number }
+export type Step = StepData & { readonly atMs: number }

@@ -4,7 +4,7 @@
  */
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
-import type { JsonObject } from "./Json.ts"
+import type { JsonObject } from "../internal/Json.ts"
 
 const optional = Schema.optionalKey
 

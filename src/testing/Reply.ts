@@ -1,5 +1,5 @@
 /** What a scripted server does about a request. */
-import type { JsonObject } from "../protocol/Json.ts"
+import type { JsonObject } from "../internal/Json.ts"
 import type { DeliveryError } from "../protocol/RequestError.ts"
 import { TransportError, Unauthorized } from "../protocol/RequestError.ts"
 import * as HttpStatus from "../core/HttpStatus.ts"

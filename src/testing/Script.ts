@@ -1,8 +1,8 @@
 /** What a scripted server is told to be, and how it behaves where it is told nothing. */
 import type * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
-import type { JsonObject } from "../protocol/Json.ts"
-import * as Json from "../protocol/Json.ts"
+import type { JsonObject } from "../internal/Json.ts"
+import * as Json from "../internal/Json.ts"
 import { Code } from "../protocol/JsonRpc.ts"
 import type { ListKind } from "../protocol/Notice.ts"
 import * as Revision from "../protocol/Revision.ts"

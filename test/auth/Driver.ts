@@ -11,7 +11,7 @@ import { mkdtempSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import type * as Auth from "../../src/auth/Auth.ts"
-import { TokenLock } from "../../src/auth/TokenLock.ts"
+import { TokenLock } from "../../src/auth/oauth/TokenLock.ts"
 import * as NodeBrowser from "../../src/node/NodeBrowser.ts"
 import * as Site from "./Site.ts"
 

@@ -4,7 +4,7 @@ import * as Random from "effect/Random"
 import * as Result from "effect/Result"
 import * as Arguments from "../../src/cli/Arguments.ts"
 import * as Parameters from "../../src/cli/Parameters.ts"
-import type { JsonObject } from "../../src/protocol/Json.ts"
+import type { JsonObject } from "../../src/internal/Json.ts"
 import { controlCode } from "./support.ts"
 
 const read = (schema: JsonObject, words: ReadonlyArray<string>, args = "{}") =>

@@ -34,7 +34,7 @@ it("only what may pass by itself is mendable", () => {
     new Unauthorized({ peer: "p", reason: "rejected", detail: "" }),
     new IdentityMismatch({ peer: "p", expected: "a", actual: "b" })
   ]
-  expect([...passing, ...lasting].map((error) => Replay.isMendable(error))).toEqual([
+  expect([...passing, ...lasting].map((error) => Replay.isRetryable(error))).toEqual([
     ...passing.map(() => true),
     ...lasting.map(() => false)
   ])

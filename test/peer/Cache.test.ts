@@ -1,7 +1,7 @@
 import { expect, it } from "@effect/vitest"
 import { Clock, Context, Effect, Fiber } from "effect"
 import * as Cache from "../../src/peer/Cache.ts"
-import * as Call from "../../src/peer/Call.ts"
+import * as Call from "../../src/rpc/Call.ts"
 import { begin, gate } from "../host/world.ts"
 
 const empty = Effect.map(Clock.Clock, (clock) => {

@@ -1,6 +1,6 @@
 import { expect, it } from "@effect/vitest"
 import { Result } from "effect"
-import * as Decode from "../../src/protocol/Decode.ts"
+import * as Decode from "../../src/internal/Decode.ts"
 import * as Wire from "../../src/protocol/Wire.ts"
 
 const decode = Decode.make(Wire.CallToolResult)

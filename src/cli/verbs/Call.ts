@@ -1,23 +1,23 @@
 /** `mcp-host call`. */
 import * as Effect from "effect/Effect"
-import * as Text from "../../protocol/Text.ts"
+import * as Text from "../../internal/Text.ts"
 import type * as Wire from "../../protocol/Wire.ts"
 import type { Run } from "../Commands.ts"
 import * as Content from "../Content.ts"
-import * as Filling from "../Filling.ts"
-import * as Hosting from "../Hosting.ts"
+import * as CallInput from "../CallInput.ts"
+import * as OpenHost from "../OpenHost.ts"
 import * as Io from "../Io.ts"
 import * as Parameters from "../Parameters.ts"
 import * as Progress from "../Progress.ts"
 
 /** Calls a tool, and prints what it returned. */
-export const call = Effect.fnUntraced(function* (input: Hosting.Source & Filling.Filling): Run {
+export const call = Effect.fnUntraced(function* (input: OpenHost.Source & CallInput.CallInput): Run {
   const { name } = input
   const io = yield* Io.Io
-  const fill = yield* Filling.prepare(input)
-  const host = yield* Hosting.open(yield* Hosting.ownersOf(input, name))
+  const fill = yield* CallInput.prepare(input)
+  const host = yield* OpenHost.open(yield* OpenHost.ownersOf(input, name))
   const tool = yield* Progress.spinning("Connecting")(host.tool(name))
-  yield* Hosting.checkOwner(host, "tools", name, tool)
+  yield* OpenHost.checkOwner(host, "tools", name, tool)
   const args = yield* fill(Parameters.of(tool.inputSchema))
   yield* Content.prepare(input.save)
 

@@ -4,17 +4,17 @@ import * as Auth from "../../auth/Auth.ts"
 import * as NodeBrowser from "../../node/NodeBrowser.ts"
 import * as NodeTokenStore from "../../node/NodeTokenStore.ts"
 import { PeerUnavailable } from "../../protocol/RoutingError.ts"
-import * as Text from "../../protocol/Text.ts"
+import * as Text from "../../internal/Text.ts"
 import { reveal } from "../../transport/Secret.ts"
 import type { Run } from "../Commands.ts"
 import { UsageError } from "../Failure.ts"
-import * as Hosting from "../Hosting.ts"
+import * as OpenHost from "../OpenHost.ts"
 import * as Io from "../Io.ts"
 import * as Layout from "../Layout.ts"
 
-type Input = Hosting.Source & { readonly peer: string }
+type Input = OpenHost.Source & { readonly peer: string }
 
-const remote = Effect.fnUntraced(function* ({ peers }: Hosting.Selection, peer: string) {
+const remote = Effect.fnUntraced(function* ({ peers }: OpenHost.Selection, peer: string) {
   const entry = peers[peer]
   if (entry?._tag === "Http") return entry
   if (entry?._tag === "Invalid") return yield* entry.error
@@ -27,13 +27,13 @@ const remote = Effect.fnUntraced(function* ({ peers }: Hosting.Selection, peer: 
 /** Connects to one peer with a browser at hand, which no other verb has, and lists its tools. */
 export const login = Effect.fnUntraced(function* (input: Input): Run {
   const { peer } = input
-  const config = yield* Hosting.one(input, peer)
+  const config = yield* OpenHost.one(input, peer)
   if ((yield* remote(config, peer)).oauth === undefined) {
     return yield* new UsageError({
       message: `${Text.quote(peer)} has no login: its entry has its own Authorization header, or turns "oauth" off.`
     })
   }
-  const host = yield* Effect.provide(Hosting.open(config), NodeBrowser.layer)
+  const host = yield* Effect.provide(OpenHost.open(config), NodeBrowser.layer)
   const tools = yield* Effect.provide(host.tools, NodeBrowser.layer)
   const [row] = (yield* host.status).peers
   if (row?.error !== undefined) return yield* row.error
@@ -46,7 +46,7 @@ export const login = Effect.fnUntraced(function* (input: Input): Run {
 /** Forgets one peer's tokens, without contacting it. */
 export const logout = Effect.fnUntraced(function* (input: Input): Run {
   const { peer } = input
-  const { url } = yield* remote(yield* Hosting.one(input, peer), peer)
+  const { url } = yield* remote(yield* OpenHost.one(input, peer), peer)
   const removed = yield* Effect.provide(Auth.logout({ url: reveal(url) }), NodeTokenStore.layer())
   yield* Io.answer({
     json: { peer, removed },

@@ -2,12 +2,12 @@
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import type { Prompt } from "../../host/McpHost.ts"
-import * as Text from "../../protocol/Text.ts"
+import * as Text from "../../internal/Text.ts"
 import type { Run } from "../Commands.ts"
 import * as Content from "../Content.ts"
 import { UsageError } from "../Failure.ts"
-import * as Filling from "../Filling.ts"
-import * as Hosting from "../Hosting.ts"
+import * as CallInput from "../CallInput.ts"
+import * as OpenHost from "../OpenHost.ts"
 import * as Io from "../Io.ts"
 import * as Layout from "../Layout.ts"
 import type { Parameters } from "../Parameters.ts"
@@ -28,8 +28,8 @@ const signature = (each: Prompt): string =>
 const isAllText = (args: object): args is Record<string, string> => Object.values(args).every(Predicate.isString)
 
 /** Lists the merged prompts. */
-export const prompts = Effect.fnUntraced(function* (input: Hosting.Source): Run {
-  const host = yield* Hosting.open(yield* Hosting.all(input))
+export const prompts = Effect.fnUntraced(function* (input: OpenHost.Source): Run {
+  const host = yield* OpenHost.open(yield* OpenHost.all(input))
   const found = yield* Progress.spinning("Connecting")(host.prompts)
   const rows = found.map((each) => [Views.name(signature(each)), Views.name(each.peer), Views.summary(each)])
   yield* Io.answer({
@@ -39,19 +39,19 @@ export const prompts = Effect.fnUntraced(function* (input: Hosting.Source): Run 
 })
 
 /** Fills in a prompt, and prints its messages. */
-export const prompt = Effect.fnUntraced(function* (input: Hosting.Source & Filling.Filling): Run {
+export const prompt = Effect.fnUntraced(function* (input: OpenHost.Source & CallInput.CallInput): Run {
   const { name } = input
-  const fill = yield* Filling.prepare(input)
-  const config = yield* Hosting.ownersOf(input, name)
-  const host = yield* Hosting.open(config)
+  const fill = yield* CallInput.prepare(input)
+  const config = yield* OpenHost.ownersOf(input, name)
+  const host = yield* OpenHost.open(config)
   const found = (yield* Progress.spinning("Connecting")(host.prompts)).find(
     (each) => name === (config.peer === undefined ? each.name : `${each.peer}/${each.localName}`)
   )
-  if (found !== undefined) yield* Hosting.checkOwner(host, "prompts", name, found)
+  if (found !== undefined) yield* OpenHost.checkOwner(host, "prompts", name, found)
   const args = yield* fill(parametersOf(found))
   if (!isAllText(args)) return yield* new UsageError({ message: "Each argument of a prompt must be a string." })
   yield* Content.prepare(input.save)
-  const result = yield* Progress.during("Filling in", (options) => host.getPrompt(name, args, options))
+  const result = yield* Progress.during("CallInput in", (options) => host.getPrompt(name, args, options))
   const answer: Io.Answer = {
     json: result,
     text: (page) =>

@@ -1,13 +1,13 @@
 /** `mcp-host resources` and `mcp-host read`. */
 import * as Effect from "effect/Effect"
-import { byCodePoint } from "../../core/Catalog.ts"
+import { byCodePoint } from "../../core/Naming.ts"
 import type { Host } from "../../host/McpHost.ts"
 import * as Notice from "../../protocol/Notice.ts"
-import * as Text from "../../protocol/Text.ts"
+import * as Text from "../../internal/Text.ts"
 import type * as Wire from "../../protocol/Wire.ts"
 import type { Run } from "../Commands.ts"
 import * as Content from "../Content.ts"
-import * as Hosting from "../Hosting.ts"
+import * as OpenHost from "../OpenHost.ts"
 import * as Io from "../Io.ts"
 import * as Progress from "../Progress.ts"
 import * as Views from "../Views.ts"
@@ -48,10 +48,10 @@ const gather = Effect.fnUntraced(function* (host: Host, only: string | undefined
 
 /** Lists the resources and templates of one peer, or of each that has any. */
 export const resources = Effect.fnUntraced(function* (
-  input: Hosting.Source & { readonly peer: string | undefined }
+  input: OpenHost.Source & { readonly peer: string | undefined }
 ): Run {
-  const host = yield* Hosting.open(
-    yield* input.peer === undefined ? Hosting.all(input) : Hosting.one(input, input.peer)
+  const host = yield* OpenHost.open(
+    yield* input.peer === undefined ? OpenHost.all(input) : OpenHost.one(input, input.peer)
   )
   const found = yield* Progress.spinning("Connecting")(gather(host, input.peer))
   const rows = [...found.resources, ...found.resourceTemplates.map((each) => ({ ...each, uri: each.uriTemplate }))].map(
@@ -65,9 +65,9 @@ export const resources = Effect.fnUntraced(function* (
 
 /** Prints a resource. */
 export const read = Effect.fnUntraced(function* (
-  input: Hosting.Source & { readonly peer: string; readonly uri: string; readonly save: string | undefined }
+  input: OpenHost.Source & { readonly peer: string; readonly uri: string; readonly save: string | undefined }
 ): Run {
-  const host = yield* Hosting.open(yield* Hosting.one(input, input.peer))
+  const host = yield* OpenHost.open(yield* OpenHost.one(input, input.peer))
   yield* Content.prepare(input.save)
   const result = yield* Progress.during("Reading", (options) => host.readResource(input.peer, input.uri, options))
   const blocks = result.contents.map((resource): Wire.Content => ({ type: "resource", resource }))

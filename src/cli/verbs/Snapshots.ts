@@ -1,26 +1,26 @@
 /** `mcp-host snapshot` and `mcp-host diff`. */
 import * as Effect from "effect/Effect"
 import { readFile, writeFile } from "node:fs/promises"
-import * as CatalogDiff from "../../core/CatalogDiff.ts"
-import * as Snapshot from "../../core/Snapshot.ts"
-import * as Text from "../../protocol/Text.ts"
+import * as CatalogDiff from "../../snapshot/CatalogDiff.ts"
+import * as Snapshot from "../../snapshot/Snapshot.ts"
+import * as Text from "../../internal/Text.ts"
 import type { Run } from "../Commands.ts"
 import { IncompleteSnapshot, WriteFailed } from "../Failure.ts"
-import * as Hosting from "../Hosting.ts"
+import * as OpenHost from "../OpenHost.ts"
 import * as Io from "../Io.ts"
 import * as Layout from "../Layout.ts"
 import * as Progress from "../Progress.ts"
 import * as Views from "../Views.ts"
 
-const take = Effect.fnUntraced(function* (source: Hosting.Source) {
-  const host = yield* Hosting.open(yield* Hosting.all(source), { unattended: true })
+const take = Effect.fnUntraced(function* (source: OpenHost.Source) {
+  const host = yield* OpenHost.open(yield* OpenHost.all(source), { unattended: true })
   const tools = yield* Progress.spinning("Connecting")(host.tools)
   return Snapshot.make({ peers: (yield* host.ready).peers, tools })
 })
 
 /** Records the servers. With one of them down it writes nothing: later diffs would not guard that server's tools. */
 export const snapshot = Effect.fnUntraced(function* (
-  input: Hosting.Source & { readonly out: string | undefined }
+  input: OpenHost.Source & { readonly out: string | undefined }
 ): Run {
   const { out: file } = input
   const taken = yield* take(input)
@@ -63,7 +63,7 @@ const show = (page: Io.Page, changes: ReadonlyArray<CatalogDiff.Change>): string
   ) || "No changes."
 
 /** Prints what has changed since a snapshot, and fails unless all of it is safe. */
-export const diff = Effect.fnUntraced(function* (input: Hosting.Source & { readonly file: string }): Run {
+export const diff = Effect.fnUntraced(function* (input: OpenHost.Source & { readonly file: string }): Run {
   const { file } = input
   const text = yield* Effect.tryPromise({
     try: () => readFile(file, "utf8"),

@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import type * as McpHost from "../../host/McpHost.ts"
 import type { Run } from "../Commands.ts"
-import * as Hosting from "../Hosting.ts"
+import * as OpenHost from "../OpenHost.ts"
 import * as Io from "../Io.ts"
 import * as Layout from "../Layout.ts"
 import * as Progress from "../Progress.ts"
@@ -46,9 +46,9 @@ const watch = Effect.fnUntraced(function* (host: McpHost.Host) {
 })
 
 /** Prints the capability table once every peer has had its first attempt, or at each change. */
-export const status = Effect.fnUntraced(function* (input: Hosting.Source & { readonly watch: boolean }): Run {
+export const status = Effect.fnUntraced(function* (input: OpenHost.Source & { readonly watch: boolean }): Run {
   const io = yield* Io.Io
-  const host = yield* Hosting.open(yield* Hosting.all(input), { explainsDown: !io.json })
+  const host = yield* OpenHost.open(yield* OpenHost.all(input), { explainsDown: !io.json })
   if (input.watch) return yield* watch(host)
   const table = yield* Progress.spinning("Connecting")(host.ready)
   yield* Io.answer({

@@ -1,10 +1,10 @@
 /** `mcp-host tools`. */
 import * as Effect from "effect/Effect"
-import * as Suggest from "../../core/Suggest.ts"
+import * as Suggest from "../../internal/Suggest.ts"
 import type { Host, Tool } from "../../host/McpHost.ts"
 import { PeerUnavailable, UnknownTool } from "../../protocol/RoutingError.ts"
 import type { Run } from "../Commands.ts"
-import * as Hosting from "../Hosting.ts"
+import * as OpenHost from "../OpenHost.ts"
 import * as Io from "../Io.ts"
 import * as Layout from "../Layout.ts"
 import * as Parameters from "../Parameters.ts"
@@ -21,7 +21,7 @@ const search = (catalog: ReadonlyArray<Tool>, text: string): ReadonlyArray<Tool>
 }
 
 /** The tool of that name, else the tools of that peer, else those that mention it. */
-const select = Effect.fnUntraced(function* (host: Host, config: Hosting.Selection, name: string | undefined) {
+const select = Effect.fnUntraced(function* (host: Host, config: OpenHost.Selection, name: string | undefined) {
   if (name === undefined) return yield* host.tools
   // With the other peers left out, its bare name is not known to be its own.
   if (config.peer !== undefined) return [{ ...(yield* host.tool(name)), name }]
@@ -50,9 +50,9 @@ const usage = (page: Io.Page, { peer, localName, inputSchema }: Tool, flags: Rea
 }
 
 /** Lists or searches the catalog, or shows one tool. */
-export const tools = Effect.fnUntraced(function* (input: Hosting.Source & { readonly name: string | undefined }): Run {
-  const config = yield* Hosting.ownersOf(input, input.name ?? "")
-  const host = yield* Hosting.open(config)
+export const tools = Effect.fnUntraced(function* (input: OpenHost.Source & { readonly name: string | undefined }): Run {
+  const config = yield* OpenHost.ownersOf(input, input.name ?? "")
+  const host = yield* OpenHost.open(config)
   const found = yield* Progress.spinning("Connecting")(select(host, config, input.name))
   const exact = found.find(({ name }) => name === input.name)
   yield* Io.answer({

@@ -1,0 +1,133 @@
+/** From the shared flags to a running host, with its notices on stderr. */
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Record from "effect/Record"
+import * as ConfigFile from "../config/ConfigFile.ts"
+import * as Naming from "../core/Naming.ts"
+import * as McpHost from "../host/McpHost.ts"
+import { unknownPeer } from "../host/Operations.ts"
+import * as NodeMcpHost from "../node/NodeMcpHost.ts"
+import * as Input from "../era/Input.ts"
+import { PeerUnavailable } from "../protocol/RoutingError.ts"
+import * as Text from "../internal/Text.ts"
+import * as ConfigPath from "./ConfigPath.ts"
+import { UncertainName, UsageError } from "./Failure.ts"
+import { Io } from "./Io.ts"
+import * as Notices from "./Notices.ts"
+import * as Progress from "./Progress.ts"
+import * as Questions from "./Questions.ts"
+import * as Shell from "./Shell.ts"
+
+/** The flags that every verb shares. */
+export interface Source {
+  readonly config: string | undefined
+  readonly allowLegacy: ReadonlyArray<string>
+}
+
+/** A config with the peers that a verb needs, and no others. */
+export interface Selection extends ConfigFile.ConfigFile {
+  /** The names that `--allow-legacy` gave. */
+  readonly allowed: ReadonlyArray<string>
+  /** Set if the verb is about one peer alone. */
+  readonly peer?: string
+}
+
+const read = Effect.fnUntraced(function* (source: Source, path: string, only?: (name: string) => boolean) {
+  const io = yield* Io
+  const file = yield* ConfigFile.read(path, { only, ask: Questions.canAsk(io) ? Questions.configInput(io) : undefined })
+  const allowed = source.allowLegacy.flatMap((value) => (file.names.includes(value) ? value : value.split(",")))
+  const config = yield* Effect.mapError(
+    ConfigFile.allowLegacy(file, allowed),
+    ({ message }) => new UsageError({ message })
+  )
+  return { ...config, allowed } satisfies Selection
+})
+
+const narrow = (config: Selection, peer: string): Selection => ({
+  ...config,
+  peer,
+  peers: Record.filter(config.peers, (_, name) => name === peer)
+})
+
+/** Every peer of the config. */
+export const all = (source: Source): ReturnType<typeof read> =>
+  Effect.flatMap(ConfigPath.locate(source.config), (path) => read(source, path))
+
+/** One peer of the config. */
+export const one = Effect.fnUntraced(function* (source: Source, peer: string) {
+  const config = yield* read(source, yield* ConfigPath.locate(source.config), (name) => name === peer)
+  return config.names.includes(peer) ? narrow(config, peer) : yield* unknownPeer(peer, config.names)
+})
+
+/** The peers that could own a tool or prompt: the one that a qualified name addresses, else all. */
+export const ownersOf = Effect.fnUntraced(function* (source: Source, name: string) {
+  const path = yield* ConfigPath.locate(source.config)
+  if (name.includes("/")) {
+    const config = yield* read(source, path, (peer) => name.startsWith(`${peer}/`))
+    const address = Naming.addressed(new Set(config.names), name)
+    if (address !== undefined) return narrow(config, address.peer)
+  }
+  const config: Selection = yield* read(source, path)
+  return config
+})
+
+/** How a verb wants its host. */
+export interface Options {
+  /** The verb's own output says why a peer is down, so no notice need repeat it. */
+  readonly explainsDown?: boolean | undefined
+  /** Never offer to answer questions. A server may list other tools for a client that does. */
+  readonly unattended?: boolean | undefined
+}
+
+/** Fails if a `required` peer is down, but only once the others have been tried, so that one run shows all to mend. */
+const checkRequired = Effect.fnUntraced(function* (host: McpHost.Host, required: ReadonlyArray<string>) {
+  yield* Effect.forEach(required, (name) => host.has(name, "tools"), { concurrency: "unbounded" })
+  for (const { name, state, error } of (yield* host.status).peers) {
+    if (state !== "unavailable" || error === undefined || !required.includes(name)) continue
+    yield* host.ready
+    return yield* new PeerUnavailable({ peer: name, reason: error })
+  }
+})
+
+/** Starts a host in the current scope. A peer starts when it is first needed. */
+export const open = Effect.fnUntraced(function* (config: Selection, options: Options = {}) {
+  const io = yield* Io
+  const { explainsDown = config.peer !== undefined, unattended = false } = options
+  const input = Input.layer(!unattended && Questions.canAsk(io) ? Questions.handlers(io) : {})
+  const services = yield* Layer.build(Layer.mergeAll(NodeMcpHost.layerPlatform, Notices.layerLogger(io), input))
+  const optional = Record.map(config.peers, (entry) => ({ ...entry, options: { ...entry.options, required: false } }))
+  const host = yield* McpHost.make({
+    peers: ConfigFile.peers({ ...config, peers: optional }),
+    collisions: config.collisions,
+    start: "onDemand"
+  }).pipe(Effect.provideContext(services), Progress.spinning("Connecting"))
+  yield* Notices.follow(host, { allowed: config.allowed, explainsDown })
+  // A verb that is about one peer reports that peer's failure itself.
+  const required = Object.keys(config.peers).filter((name) => config.peers[name]?.options.required === true)
+  if (config.peer === undefined) yield* Progress.spinning("Connecting")(checkRequired(host, required))
+  return host
+})
+
+/** Refuses a bare name whose owner might be another peer, had that one given its list. */
+export const checkOwner = Effect.fnUntraced(function* (
+  host: McpHost.Host,
+  list: "tools" | "prompts",
+  name: string,
+  owner: Naming.Address
+) {
+  const { peers, notices } = yield* host.status
+  // A row speaks of tools alone. Only notices tell of the prompts.
+  const troubled = notices.flatMap((each) =>
+    each._tag === "PeerDown" || (each._tag === "ListFailed" && each.list === list) ? each.peer : []
+  )
+  const isUnlisted = ({ name: peer, state, error }: McpHost.PeerStatus): boolean =>
+    list === "tools" ? state !== "ready" || error !== undefined : state === "unavailable" || troubled.includes(peer)
+  const rivals = peers.filter(
+    (peer) => Naming.byCodePoint(peer.name, owner.peer) < 0 && peer.state !== "disabled" && isUnlisted(peer)
+  )
+  if (rivals.length === 0) return
+  const who = Text.some(rivals, (peer) => Text.quote(peer.name))
+  return yield* new UncertainName({
+    message: `The ${list} of ${who} could not be listed, and might include the name ${Text.quote(name)}. Nothing was sent. To mean that of ${Text.quote(owner.peer)}, use the name:\n  ${Shell.quote(`${owner.peer}/${owner.localName}`)}`
+  })
+})

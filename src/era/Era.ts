@@ -1,0 +1,82 @@
+/** All that differs between the two eras. `Modern` and `Legacy` implement it, and nothing above them asks which. */
+import * as Effect from "effect/Effect"
+import type { Freshness } from "../core/Freshness.ts"
+import * as Probe from "../core/Probe.ts"
+import type { Description } from "../protocol/Description.ts"
+import type { JsonObject } from "../internal/Json.ts"
+import * as JsonRpc from "../protocol/JsonRpc.ts"
+import type { NoticeData } from "../protocol/Notice.ts"
+import type { InputFailed, RequestError } from "../protocol/RequestError.ts"
+import { InvalidResult, ServerError } from "../protocol/RequestError.ts"
+import type { Tool } from "../protocol/Wire.ts"
+import type { Call } from "../rpc/Call.ts"
+import type { Handlers } from "./Input.ts"
+import type * as Rpc from "../rpc/Rpc.ts"
+
+/** A request, in terms that both eras share. */
+export interface Operation {
+  readonly method: string
+  readonly params: JsonObject
+  /** The definition of the tool that is being called. */
+  readonly tool?: Tool | undefined
+}
+
+/** What to hear about, in the terms of `subscriptions/listen`. */
+export interface Filter {
+  readonly toolsListChanged?: boolean
+  readonly promptsListChanged?: boolean
+  readonly resourcesListChanged?: boolean
+  readonly resourceSubscriptions?: ReadonlyArray<string>
+}
+
+/** Hears what a subscription brings. */
+export interface Listener {
+  /** The subscription stands, for the part of the filter that is given. A legacy one says so again after a gap. */
+  readonly opened: (honoured: JsonObject) => void
+  readonly event: (method: string, params: JsonObject) => void
+}
+
+/** One era's way of doing things, on one connection. */
+export interface Era {
+  readonly description: () => Description
+  /** Sends a request that the server must answer without asking anything back. */
+  readonly request: (operation: Operation, call: Call) => Effect.Effect<JsonObject, RequestError>
+  /** Sends a request, and answers the server's questions until it has a result. */
+  readonly requestWithInput: (operation: Operation, call: Call) => Effect.Effect<JsonObject, RequestError | InputFailed>
+  /** Holds a subscription until it is lost. */
+  readonly listen: (filter: Filter, listener: Listener) => Effect.Effect<void, RequestError>
+  /** When the description goes stale. */
+  readonly staleAt: () => number
+  /** Asks for the description again, where the era has a way to. */
+  readonly rediscover: (call: Call) => Effect.Effect<void, RequestError>
+  /** How long a page of a list, or a read, that arrived just now may be used. */
+  readonly freshness: (result: JsonObject, of: "list" | "read") => Freshness
+  /** Why a tool cannot be called in this era on this transport, if it cannot. */
+  readonly objection: (tool: Tool) => string | undefined
+}
+
+/** What an era is built on. */
+export interface EraDeps {
+  readonly target: Rpc.Target
+  readonly rpc: Rpc.Rpc
+  readonly handlers: Handlers
+  readonly notice: (fact: NoticeData) => void
+  /** A `notifications/message` arrived. */
+  readonly log: (params: JsonObject, origin: number | undefined) => void
+}
+
+/** The result in a reply, or the error in it. */
+export const unwrap = (
+  peer: string,
+  method: string,
+  reply: JsonObject
+): Effect.Effect<JsonObject, ServerError | InvalidResult> => {
+  const result = JsonRpc.resultOf(reply)
+  if (result !== undefined) return Effect.succeed(result)
+  const error = JsonRpc.errorOf(reply)
+  return Effect.fail(
+    error === undefined
+      ? new InvalidResult({ peer, method, detail: "it is not a JSON-RPC 2.0 result or error" })
+      : new ServerError({ peer, method, code: error.code, detail: Probe.detailOf(error), data: error.data })
+  )
+}

@@ -1,0 +1,38 @@
+/** The names that evicted contexts were given, so that none moves when its context comes back. */
+import type { Claims } from "./View.ts"
+
+/** Claims by context key. */
+export interface EvictedNames {
+  readonly keep: (key: string, claims: Claims) => void
+  /** Gives a context's claims back, and forgets them. */
+  readonly recall: (key: string) => Claims | undefined
+}
+
+/** Most contexts have the same names, so they are kept as text, once for all. Past `capacity` the oldest key goes. */
+export const make = (capacity: number): EvictedNames => {
+  type Shared = { readonly text: string; holders: number }
+  const byKey = new Map<string, Shared>()
+  const byText = new Map<string, Shared>()
+
+  const take = (key: string): string | undefined => {
+    const shared = byKey.get(key)
+    byKey.delete(key)
+    if (shared !== undefined && --shared.holders === 0) byText.delete(shared.text)
+    return shared?.text
+  }
+
+  return {
+    keep: (key, { tools, prompts }) => {
+      const text = JSON.stringify({ tools: [...tools], prompts: [...prompts] })
+      const shared = byText.get(text) ?? { text, holders: 0 }
+      shared.holders++
+      byText.set(text, shared)
+      byKey.set(key, shared)
+      if (byKey.size > capacity) take(byKey.keys().next().value ?? key)
+    },
+    recall: (key) => {
+      const text = take(key)
+      return text === undefined ? undefined : JSON.parse(text)
+    }
+  }
+}

@@ -1,0 +1,72 @@
+/** Walks over parsed JSON. */
+
+/** A JSON object whose members have not been looked at. */
+export type JsonObject = { readonly [key: string]: unknown }
+
+const isNested = (value: unknown): value is JsonObject => typeof value === "object" && value !== null
+
+/** Whether objects and arrays nest more than `depth` deep. Never recurses further than that. */
+export const isDeeperThan = (value: unknown, depth: number): boolean => {
+  if (!isNested(value)) return false
+  if (depth === 0) return true
+  if (Array.isArray(value)) {
+    for (const item of value) if (typeof item === "object" && isDeeperThan(item, depth - 1)) return true
+    return false
+  }
+  for (const key in value) {
+    const member = value[key]
+    if (typeof member === "object" && isDeeperThan(member, depth - 1)) return true
+  }
+  return false
+}
+
+/** Where the string that opens at `start` closes. */
+const endOfString = (text: string, start: number): number => {
+  for (let quote = text.indexOf('"', start + 1); quote !== -1; quote = text.indexOf('"', quote + 1)) {
+    let slashes = 0
+    while (text[quote - slashes - 1] === "\\") slashes++
+    if (slashes % 2 === 0) return quote
+  }
+  return text.length
+}
+
+/** Which bound a text passes, found without parsing it: on nesting, or on the number of objects and arrays. */
+export const exceededLimit = (text: string, depth: number, containers: number): "depth" | "containers" | undefined => {
+  for (let at = 0, open = 0, opened = 0; at < text.length; at++) {
+    const char = text[at]
+    if (char === '"') at = endOfString(text, at)
+    else if (char === "]" || char === "}") open--
+    else if (char === "[" || char === "{") {
+      if (++open > depth) return "depth"
+      if (++opened > containers) return "containers"
+    }
+  }
+  return undefined
+}
+
+/** Structural equality that ignores key order. Unlike `Equal.equals` it neither hashes nor caches. */
+export const equals = (a: unknown, b: unknown): boolean => {
+  if (a === b) return true
+  if (!isNested(a) || !isNested(b)) return false
+  if (Array.isArray(a)) return Array.isArray(b) && a.length === b.length && a.every((item, i) => equals(item, b[i]))
+  if (Array.isArray(b)) return false
+  let keys = 0
+  for (const key in a) {
+    if (!Object.hasOwn(b, key) || !equals(a[key], b[key])) return false
+    keys++
+  }
+  return keys === Object.keys(b).length
+}
+
+/** A copy with each string changed. Keys stay. */
+export const mapStrings = (value: unknown, change: (text: string) => string): unknown => {
+  if (typeof value === "string") return change(value)
+  if (Array.isArray(value)) return value.map((item) => mapStrings(item, change))
+  return isNested(value)
+    ? Object.fromEntries(Object.entries(value).map(([key, item]) => [key, mapStrings(item, change)]))
+    : value
+}
+
+/** The value at a path of own keys. */
+export const at = (value: unknown, path: ReadonlyArray<string>): unknown =>
+  path.reduce((parent, key) => (isNested(parent) && Object.hasOwn(parent, key) ? parent[key] : undefined), value)

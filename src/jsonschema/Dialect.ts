@@ -1,0 +1,150 @@
+/** Reads a JSON Schema's dialect, and copies the schema into the form in which Ajv gives that dialect's verdict. */
+import * as Predicate from "effect/Predicate"
+import type { JsonObject } from "../internal/Json.ts"
+import * as Text from "../internal/Text.ts"
+
+/** A supported dialect, by draft number or year, so that a later one is greater. */
+export type Dialect = 4 | 6 | 7 | 2019 | 2020
+
+const dialects = new Map<string, Dialect>([
+  ["draft-04", 4],
+  ["draft-06", 6],
+  ["draft-07", 7],
+  ["draft/2019-09", 2019],
+  ["draft/2020-12", 2020]
+])
+
+/** The declared dialect, 2020-12 if there is none, or nothing if it is not supported. */
+export const of = (schema: JsonObject): Dialect | undefined => {
+  const declared = schema["$schema"] ?? "https://json-schema.org/draft/2020-12/schema"
+  if (typeof declared !== "string") return undefined
+  return dialects.get(/^https?:\/\/json-schema\.org\/(.+)\/schema#?$/.exec(declared)?.[1] ?? "")
+}
+
+/** What Ajv would act on although the dialect has no such keyword. */
+const foreignTo = (dialect: Dialect): Array<string> => [
+  ...(dialect < 6 ? ["const", "contains", "propertyNames"] : []),
+  ...(dialect < 7 ? ["if"] : []),
+  ...(dialect === 2020 ? ["$recursiveRef"] : ["$dynamicRef"])
+]
+
+/** Keywords that hold schemas under names, which are not keywords. */
+const named = new Set([
+  "properties",
+  "patternProperties",
+  "$defs",
+  "definitions",
+  "dependentSchemas",
+  "dependentRequired",
+  "dependencies"
+])
+
+const inPlace = ["allOf", "anyOf", "oneOf", "if", "$ref", "contains"]
+
+type Draft = Record<string, unknown>
+
+const mapValues = (object: JsonObject, f: (value: unknown, key: string) => unknown): Draft =>
+  Object.fromEntries(Object.entries(object).map(([key, value]) => [key, f(value, key)]))
+
+const drop = (node: Draft, ...keywords: Array<string>): void => {
+  for (const keyword of keywords) delete node[keyword]
+}
+
+const respell = (node: Draft, dialect: Dialect): void => {
+  drop(node, "$schema", "$async", "nullable", "$recursiveAnchor", ...foreignTo(dialect))
+  if (dialect === 4) {
+    if (typeof node["id"] === "string") node["$id"] = node["id"]
+    for (const [flag, bound] of [
+      ["exclusiveMinimum", "minimum"],
+      ["exclusiveMaximum", "maximum"]
+    ] as const) {
+      if (typeof node[flag] === "boolean") node[flag] = node[flag] ? node[bound] : undefined
+    }
+  }
+  // Up to draft-07 a reference hides its siblings. Ajv's option for that misses these two.
+  if (dialect <= 7 && "$ref" in node) drop(node, "type", "$id")
+}
+
+/**
+ * Leaving a rule out must only ever let more values pass. Under these keywords it could do the opposite, so they go
+ * too, or give way to a looser one.
+ */
+const loosen = (node: Draft, inexact: ReadonlySet<string>): void => {
+  if (inexact.has("not")) drop(node, "not")
+  if (inexact.has("if")) drop(node, "if")
+  if (inexact.has("contains")) drop(node, "maxContains")
+  if (inexact.has("oneOf")) {
+    node["anyOf"] ??= node["oneOf"]
+    drop(node, "oneOf")
+  }
+  if (inexact.size > 0) drop(node, "unevaluatedProperties", "unevaluatedItems")
+}
+
+/** A copy of a schema, and the rules that had to be left out of it. The copy accepts all that the original does. */
+export const translate = (
+  root: JsonObject,
+  dialect: Dialect,
+  canRun: (pattern: string) => boolean
+): { readonly schema: JsonObject; readonly skipped: ReadonlyArray<string> } => {
+  const skipped = new Set<string>()
+  const hasConditions = JSON.stringify(root).includes('"if":')
+  let referencesAreExact = true
+  // Rises at each place that may accept more than it should, so a rise during a keyword marks that keyword.
+  let doubts = 0
+
+  const skip = (rule: string): true => {
+    skipped.add(rule)
+    doubts++
+    return true
+  }
+  const skips = (pattern: string): boolean => !canRun(pattern) && skip(`the pattern ${Text.quote(pattern)}`)
+
+  /** Where Ajv departs from the specification, and would refuse values that are valid. */
+  const isMisjudged = (keyword: string, schema: JsonObject): boolean =>
+    dialect >= 2019 &&
+    (keyword === (dialect === 2020 ? "$dynamicRef" : "$recursiveRef") ||
+      (keyword === "unevaluatedItems" && inPlace.some((other) => other in schema)) ||
+      (keyword === "unevaluatedProperties" && hasConditions))
+
+  const member = (value: unknown, keyword: string): unknown => {
+    if (keyword === "const" || keyword === "enum") return value
+    if (keyword === "default" || keyword === "examples") return undefined
+    if (keyword === "pattern" && typeof value === "string") return skips(value) ? undefined : value
+    if (keyword === "$ref" && !referencesAreExact) doubts++
+    // An unknown keyword is copied as a schema, since a reference may point into it.
+    return named.has(keyword) && Predicate.isObject(value) ? mapValues(value, any) : any(value)
+  }
+
+  const any = (value: unknown): unknown =>
+    Array.isArray(value) ? value.map(any) : Predicate.isObject(value) ? copy(value) : value
+
+  const copy = (schema: JsonObject): Draft => {
+    const inexact = new Set<string>()
+    const node = mapValues(schema, (value, keyword) => {
+      const before = doubts
+      const copied = isMisjudged(keyword, schema) && skip(keyword) ? undefined : member(value, keyword)
+      if (doubts > before) inexact.add(keyword)
+      return copied
+    })
+    for (const keyword of ["properties", "patternProperties"]) {
+      const members = node[keyword]
+      if (!Predicate.isObject(members)) continue
+      for (const name of Object.keys(members)) {
+        // Ajv passes over `__proto__`, and would then call it an additional property.
+        if (name === "__proto__" ? skip("the property __proto__") : keyword === "patternProperties" && skips(name)) {
+          drop(members, name)
+          drop(node, "additionalProperties")
+          inexact.add(keyword)
+        }
+      }
+    }
+    respell(node, dialect)
+    loosen(node, inexact)
+    return node
+  }
+
+  const schema = copy(root)
+  if (skipped.size === 0) return { schema, skipped: [] }
+  referencesAreExact = false
+  return { schema: copy(root), skipped: [...skipped] }
+}

@@ -1,0 +1,162 @@
+/** One thing that a caller asked for. It may take several requests: pages, rounds of input, a replay. */
+import type * as Cause from "effect/Cause"
+import type * as Clock from "effect/Clock"
+import type * as Context from "effect/Context"
+import type * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import * as Queue from "effect/Queue"
+import * as Stream from "effect/Stream"
+import * as AuthContext from "../auth/AuthContext.ts"
+import type { JsonObject } from "../internal/Json.ts"
+import { InvalidRequest, RequestTimeout } from "../protocol/RequestError.ts"
+import type { Progress } from "../protocol/Wire.ts"
+import * as Options from "../core/Options.ts"
+import * as Timing from "./Timing.ts"
+
+/** What a caller may say about one call. */
+export interface CallOptions {
+  /** How long it may go without a reply or progress. Defaults to the peer's. */
+  readonly callTimeout?: Duration.Input | undefined
+  /** How long it may take in all. Defaults to the peer's. */
+  readonly totalTimeout?: Duration.Input | undefined
+  /** Says that running it twice is harmless, so that it is sent again if it is lost. */
+  readonly idempotent?: boolean | undefined
+  /** Gets each report in order, before the result. If it falls far behind, it misses the oldest. */
+  readonly onProgress?: ((progress: Progress) => Effect.Effect<unknown>) | undefined
+  /** Sent as `_meta`. It cannot replace the version, the capabilities or the identity of the client. */
+  readonly meta?: JsonObject | undefined
+}
+
+/** The state of a call. */
+export interface Call {
+  /** The services of the caller's fiber. */
+  readonly services: Context.Context<never>
+  /** The key of the caller's authorization context. */
+  readonly owner: string
+  readonly peer: string
+  readonly clock: Clock.Clock
+  readonly idleMs: number
+  readonly totalMs: number
+  /** The total deadline. Time spent waiting for a person moves it. */
+  expiresAt: number
+  meta: JsonObject | undefined
+  onProgress: ((progress: Progress) => void) | undefined
+  /** How often the server has asked for input. */
+  rounds: number
+  /** The answers of the latest round, which the next request carries, also after a reconnect. */
+  answers: JsonObject | undefined
+  /** The text of the latest reply. */
+  reply: string
+}
+
+/** What a call needs to know about its peer. */
+export interface Target {
+  readonly settings: Options.Settings
+  readonly clock: Clock.Clock
+}
+
+const defaultTotalMs = 10 * 60_000
+
+/** A call that begins now. */
+export const make = (
+  { settings, clock }: Target,
+  services: Context.Context<never>,
+  owner: string,
+  idleMs: number,
+  totalMs: number
+): Call => ({
+  services,
+  owner,
+  peer: settings.name,
+  clock,
+  idleMs,
+  totalMs,
+  expiresAt: Timing.now(clock) + totalMs,
+  meta: undefined,
+  onProgress: undefined,
+  rounds: 0,
+  answers: undefined,
+  reply: ""
+})
+
+/** Progress is handed over through a queue, so that a slow listener never holds up the connection's reader. */
+const reporting = Effect.fnUntraced(function* <A, E>(
+  call: Call,
+  onProgress: NonNullable<CallOptions["onProgress"]>,
+  body: (call: Call) => Effect.Effect<A, E>
+) {
+  const reports = yield* Queue.sliding<Progress, Cause.Done>(4096)
+  const report = (progress: Progress) =>
+    Effect.catchDefect(
+      Effect.suspend(() => onProgress(progress)),
+      Effect.logError
+    )
+  const listener = yield* Effect.forkChild(Stream.runForEach(Stream.fromQueue(reports), report))
+  call.onProgress = (progress) => Queue.offerUnsafe(reports, progress)
+  // Whatever the listener does, it cannot cost the call its result or keep it past its deadline.
+  return yield* Effect.exit(body(call)).pipe(
+    Effect.tap(() => Effect.andThen(Queue.end(reports), Effect.ignore(bounded(call, "", Fiber.await(listener))))),
+    Effect.ensuring(Fiber.interrupt(listener)),
+    Effect.flatten
+  )
+})
+
+/** Runs `body` as a call by the current fiber. */
+export const run = <A, E>(
+  target: Target,
+  options: CallOptions | undefined,
+  body: (call: Call) => Effect.Effect<A, E>
+): Effect.Effect<A, E | InvalidRequest> =>
+  Effect.withFiber((fiber): Effect.Effect<A, E | InvalidRequest> => {
+    const { settings } = target
+    const idleMs = options?.callTimeout === undefined ? settings.callMs : Options.millis(options.callTimeout)
+    const totalMs =
+      options?.totalTimeout === undefined
+        ? (settings.totalMs ?? Math.max(defaultTotalMs, idleMs ?? 0))
+        : Options.millis(options.totalTimeout)
+    if (idleMs === undefined || totalMs === undefined) {
+      return Effect.fail(
+        new InvalidRequest({ peer: settings.name, method: "a call", detail: "its timeout is not a positive duration" })
+      )
+    }
+    const call = make(target, fiber.context, fiber.getRef(AuthContext.Current).key, idleMs, totalMs)
+    call.meta = options?.meta
+    return options?.onProgress === undefined ? body(call) : reporting(call, options.onProgress, body)
+  })
+
+/** The error of a call whose total deadline, or else whose deadline for silence, has passed. */
+export const timeout = (
+  call: Call,
+  method: string,
+  outcome: RequestTimeout["outcome"],
+  isTotal = true
+): RequestTimeout =>
+  new RequestTimeout({
+    peer: call.peer,
+    method,
+    deadline: isTotal ? "totalTimeout" : "callTimeout",
+    afterMs: isTotal ? call.totalMs : call.idleMs,
+    outcome
+  })
+
+/** Holds a wait that comes before a request, such as for a connection, to the call's total deadline. */
+export const bounded = <A, E>(
+  call: Call,
+  method: string,
+  wait: Effect.Effect<A, E>
+): Effect.Effect<A, E | RequestTimeout> =>
+  Effect.timeoutOrElse(wait, {
+    duration: Math.max(0, call.expiresAt - Timing.now(call.clock)),
+    orElse: () => Effect.fail(timeout(call, method, "not-sent"))
+  })
+
+/** Runs an Effect between two requests of a call, off the call's clock. */
+export const offTheClock = <A, E>(call: Call, effect: Effect.Effect<A, E>): Effect.Effect<A, E> =>
+  Effect.suspend(() => {
+    const left = call.expiresAt - Timing.now(call.clock)
+    return Effect.ensuring(
+      effect,
+      Effect.sync(() => (call.expiresAt = Timing.now(call.clock) + left))
+    )
+  })

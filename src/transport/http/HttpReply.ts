@@ -1,0 +1,135 @@
+/** Reads HTTP responses: JSON bodies, event streams, and refusals. */
+import * as Bytes from "effect/Bytes"
+import * as Clock from "effect/Clock"
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Sse from "effect/encoding/Sse"
+import * as Headers from "effect/http/Headers"
+import type { HttpClientResponse } from "effect/http/HttpClientResponse"
+import * as Result from "effect/Result"
+import * as Stream from "effect/Stream"
+import * as Incoming from "../../protocol/Incoming.ts"
+import * as JsonRpc from "../../protocol/JsonRpc.ts"
+import { LimitExceeded, TransportError } from "../../protocol/RequestError.ts"
+import * as Text from "../../internal/Text.ts"
+import * as HttpEndpoint from "./HttpEndpoint.ts"
+import * as HttpStatus from "../../core/HttpStatus.ts"
+import type { Receiver } from "../Transport.ts"
+
+type ReadError = TransportError | LimitExceeded
+
+/** Hands the body over chunk by chunk, until `feed` says that the message limit is passed. */
+const consume = (
+  { peer, limits }: Receiver,
+  response: HttpClientResponse,
+  feed: (chunk: Uint8Array) => boolean
+): Effect.Effect<void, ReadError> =>
+  Stream.runForEachArray(response.stream, (chunks) =>
+    chunks.every(feed) ? Effect.void : Effect.fail(LimitExceeded.of(peer, limits, "messageBytes"))
+  ).pipe(
+    Effect.mapError((error) => {
+      if (error._tag === "LimitExceeded") return error
+      // Whatever broke, a response had begun.
+      return new TransportError({ peer, reason: "closed", outcome: "may-have-run", detail: "broke off its response" })
+    })
+  )
+
+const decoder = new TextDecoder()
+
+const readText = (receiver: Receiver, response: HttpClientResponse): Effect.Effect<string, ReadError> => {
+  const chunks: Array<Uint8Array> = []
+  let size = 0
+  return Effect.map(
+    consume(receiver, response, (chunk) => {
+      chunks.push(chunk)
+      size += chunk.length
+      return size <= receiver.limits.messageBytes
+    }),
+    () => decoder.decode(chunks.length === 1 ? chunks[0] : Bytes.concat(chunks))
+  )
+}
+
+/** Whether the response is a success. */
+export const isOk = (response: HttpClientResponse): boolean => response.status >= 200 && response.status < 300
+
+/** Whether the response is an open event stream. */
+export const isEventStream = (response: HttpClientResponse): boolean =>
+  isOk(response) && /^text\/event-stream/i.test(response.headers["content-type"] ?? "")
+
+/** Whether an event carries a JSON-RPC message. Servers prime a stream with one that has an id and no data. */
+export const isMessage = (event: Sse.AnyEvent): event is Sse.Event =>
+  event._tag === "Event" && event.event === "message" && event.data !== ""
+
+/** Room for the other fields of an event, and for the names of all of them. */
+const fieldBytes = 1024
+
+const isWithin = (text: string, bytes: number): boolean =>
+  text.length * 3 <= bytes || new TextEncoder().encode(text).length <= bytes
+
+/** Reads an event stream to its end. */
+export const readEvents = (
+  receiver: Receiver,
+  response: HttpClientResponse,
+  onEvent: (event: Sse.AnyEvent) => void
+): Effect.Effect<void, ReadError> => {
+  const { messageBytes } = receiver.limits
+  const text = new TextDecoder()
+  let fits = true
+  const parser = Sse.makeParser(
+    (event) => {
+      // The parser measures only what is left over after a chunk, not an event that the chunk completes.
+      fits &&= event._tag !== "Event" || isWithin(event.data, messageBytes)
+      if (fits) onEvent(event)
+    },
+    { maxEventSize: messageBytes + fieldBytes }
+  )
+  return consume(receiver, response, (chunk) => parser.feed(text.decode(chunk, { stream: true })) === undefined && fits)
+}
+
+/** A response that is no success, as an error. */
+export const statusError = (peer: string, response: HttpClientResponse): Effect.Effect<never, TransportError> =>
+  Effect.flatMap(Clock.currentTimeMillis, (now) => {
+    const { status } = response
+    const retryAfter = Result.getOrUndefined(Headers.parseRetryAfter(response.headers["retry-after"] ?? ""))
+    const target = status < 400 ? HttpEndpoint.locationOf(response) : undefined
+    const redirect = target === undefined ? "" : `, a redirect to ${Text.excerpt(target.origin)} that is not followed`
+    const retryAfterMs = retryAfter && Duration.toMillis(Headers.retryAfterDelay(retryAfter, now))
+    return Effect.fail(HttpStatus.error(peer, status, retryAfterMs, redirect))
+  })
+
+/** The body of a response that is no success, if that is a JSON-RPC error from the server itself. */
+export const readRefusal = Effect.fnUntraced(function* (
+  endpoint: HttpEndpoint.Endpoint,
+  response: HttpClientResponse
+): Effect.fn.Return<{ readonly text: string; readonly code: number } | undefined> {
+  if (HttpStatus.isBusy(response.status)) return yield* Effect.as(endpoint.discard(response), undefined)
+  const body = yield* Effect.orElseSucceed(readText(endpoint.receiver, response), () => "")
+  const [message] = Incoming.read(body, endpoint.receiver.limits, () => endpoint.secretsOf(response))
+  if (message?._tag !== "Reply") return undefined
+  const error = JsonRpc.errorOf(message.reply)
+  return error && { text: message.text, code: error.code }
+})
+
+/** Reads the response to a POST to its end, and hands what it holds to the receiver. */
+export const deliver = (
+  endpoint: HttpEndpoint.Endpoint,
+  response: HttpClientResponse,
+  request: number | undefined,
+  onEvent?: (event: Sse.AnyEvent) => void
+): Effect.Effect<void, ReadError> => {
+  const { receiver } = endpoint
+  const hand = (text: string): void => receiver.message(text, request, () => endpoint.secretsOf(response))
+  if (isEventStream(response)) {
+    return readEvents(receiver, response, (event) => {
+      if (isMessage(event)) hand(event.data)
+      onEvent?.(event)
+    })
+  }
+  if (request === undefined) return endpoint.discard(response)
+  if (isOk(response)) return Effect.map(readText(receiver, response), hand)
+  return Effect.flatMap(readRefusal(endpoint, response), (refusal) =>
+    refusal === undefined
+      ? statusError(receiver.peer, response)
+      : Effect.sync(() => receiver.message(refusal.text, request))
+  )
+}

@@ -1,0 +1,154 @@
+/** The stdio transport: each connection is a child process that reads and writes one message to a line. */
+import * as Bytes from "effect/Bytes"
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import * as Layer from "effect/Layer"
+import type { PlatformError } from "effect/PlatformError"
+import * as Predicate from "effect/Predicate"
+import * as ChildProcess from "effect/process/ChildProcess"
+import { ChildProcessSpawner } from "effect/process/ChildProcessSpawner"
+import * as Stream from "effect/Stream"
+import * as Json from "../../internal/Json.ts"
+import { LimitExceeded, TransportError } from "../../protocol/RequestError.ts"
+import * as Text from "../../internal/Text.ts"
+import * as Lines from "./Lines.ts"
+import * as Outbox from "./Outbox.ts"
+import * as Secret from "../Secret.ts"
+import type { Connection, Receiver } from "../Transport.ts"
+import { Transport } from "../Transport.ts"
+
+/** The process to run. It is started directly, never through a shell. */
+export interface Options {
+  readonly command: string
+  /** `Redacted` values, here and in `env`, are blanked out of the stderr that errors quote. */
+  readonly args?: ReadonlyArray<Secret.Secret> | undefined
+  /** Added to a short list of the host's own variables. The rest of the host's environment is not passed on. */
+  readonly env?: Readonly<Record<string, Secret.Secret>> | undefined
+  readonly cwd?: string | undefined
+}
+
+/** What a program needs to find commands, its home, its locale, a temporary folder and certificates. */
+const inherited = new RegExp(
+  "^(PATH|HOME|USER|LOGNAME|SHELL|TERM|TZ|LANG|LANGUAGE|LC_[A-Z]+|TMPDIR|TEMP|TMP|XDG_(CONFIG|DATA|CACHE|STATE)_HOME" +
+    "|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS|(REQUESTS|CURL)_CA_BUNDLE" +
+    "|PATHEXT|COMSPEC|WINDIR|SYSTEM(ROOT|DRIVE)|USER(NAME|PROFILE)|HOME(DRIVE|PATH)|(LOCAL)?APPDATA" +
+    "|PROGRAM(DATA|FILES)|PROCESSOR_ARCHITECTURE)$",
+  "i"
+)
+
+const environment = (configured: Options["env"]): Record<string, Secret.Secret | undefined> => ({
+  ...Object.fromEntries(Object.entries(globalThis.process?.env ?? {}).filter(([name]) => inherited.test(name))),
+  ...configured
+})
+
+const stderrBytes = 8 * 1024
+/** How long a process has after the end of its stdin before TERM, and after TERM before KILL. */
+const patience = "1 second"
+/** How long an exit and the end of the pipes wait for each other. A grandchild may hold the pipes open. */
+const straggling = "250 millis"
+
+/** The system is short of something. Any other failure to spawn is the configuration's, and lasts. */
+const passing = new Set<unknown>(["EAGAIN", "EMFILE", "ENFILE", "ENOMEM", "EBUSY", "ETXTBSY"])
+
+const cannotSpawn = (peer: string, options: Options, { reason }: PlatformError): TransportError => {
+  const code = Json.at(reason.cause, ["code"])
+  const isFolder = reason.module === "FileSystem" || (code === "ENOTDIR" && options.cwd !== undefined)
+  const what = isFolder ? `the folder ${Text.quote(options.cwd ?? "")}` : Text.quote(options.command)
+  const why =
+    reason._tag === "NotFound"
+      ? "was not found"
+      : reason._tag === "PermissionDenied"
+        ? "may not be used"
+        : `is not usable (${Predicate.isString(code) ? code : "an invalid argument"})`
+  return new TransportError({
+    peer,
+    reason: passing.has(code) ? "unreachable" : "cannot-start",
+    outcome: "not-sent",
+    detail: `could not be started: ${what} ${why}`
+  })
+}
+
+const connect = Effect.fnUntraced(function* (
+  spawner: ChildProcessSpawner["Service"],
+  options: Options,
+  receiver: Receiver
+) {
+  const { peer, limits } = receiver
+  const { command, args = [], env, cwd } = options
+  // Closing the scope sends TERM and then KILL to the whole process group.
+  const child = yield* spawner
+    .spawn(
+      ChildProcess.make(command, args, { cwd, env: environment(env), forceKillAfter: patience, windowsHide: true })
+    )
+    .pipe(Effect.mapError((error) => cannotSpawn(peer, options, error)))
+  const start = <A, E>(pipe: Effect.Effect<A, E>) => Effect.forkScoped(Effect.ignore(pipe), { startImmediately: true })
+
+  const outbox = Outbox.make(limits.messageBytes)
+  const writing = yield* Effect.forkScoped(Effect.exit(Stream.run(outbox.bytes, child.stdin)), {
+    startImmediately: true
+  })
+
+  const secrets = (): ReadonlyArray<string> => Secret.marked([...args, ...Object.values(env ?? {})])
+  let stderr: Uint8Array = new Uint8Array()
+  const draining = yield* start(
+    Stream.runForEach(child.stderr, (chunk) =>
+      Effect.sync(() => (stderr = Bytes.concat([stderr, chunk.subarray(-stderrBytes)]).subarray(-stderrBytes)))
+    )
+  )
+  const stderrTail = (): string => {
+    const text = Text.withoutSecrets(new TextDecoder().decode(stderr), secrets())
+    // A tail that was cut may begin inside a secret.
+    return stderr.length < stderrBytes ? text : text.slice(Math.max(0, ...secrets().map(({ length }) => length)))
+  }
+
+  const feed = Lines.make(limits.messageBytes, (line) => receiver.message(line, undefined, secrets))
+  const reading = yield* start(
+    Stream.runForEachArray(child.stdout, (chunks) =>
+      chunks.every(feed) ? Effect.void : Effect.fail(LimitExceeded.of(peer, limits, "messageBytes"))
+    ).pipe(
+      // The last message may lack its line feed.
+      Effect.andThen(Effect.sync(() => feed(Uint8Array.of(0x0a)))),
+      Effect.catchTag("LimitExceeded", (error) => Effect.sync(() => receiver.closed(error)))
+    )
+  )
+
+  const exiting = yield* start(child.exitStatus)
+  const reportEnd = Effect.gen(function* () {
+    yield* Effect.raceAll([Fiber.await(reading), Fiber.await(exiting), Fiber.await(writing)])
+    yield* Effect.timeoutOption(Fiber.awaitAll([reading, draining, exiting]), straggling)
+    const status = exiting.pollUnsafe() === undefined ? undefined : yield* child.exitStatus
+    const exitCode = status?._tag === "Exited" ? status.code : undefined
+    const detail =
+      status === undefined
+        ? "closed its pipes"
+        : status._tag === "Exited"
+          ? `exited with code ${status.code}`
+          : `was ended by ${status.signal}`
+    receiver.closed(
+      new TransportError({ peer, reason: "closed", outcome: "may-have-run", detail, exitCode, stderr: stderrTail() })
+    )
+  })
+  yield* start(reportEnd)
+
+  // Finalizers run in reverse, so the end of stdin comes first, while the pipes are still being drained.
+  yield* Effect.addFinalizer(() => {
+    outbox.end()
+    return Effect.timeoutOption(Fiber.await(exiting), patience)
+  })
+
+  return {
+    send: ({ text, id }) => {
+      if (!outbox.offer(text) && id !== undefined)
+        receiver.failed(id, LimitExceeded.of(peer, limits, "messageBytes", "not-sent"))
+    }
+  } satisfies Connection
+})
+
+/** The transport to one command. */
+export const layer = (options: Options): Layer.Layer<Transport, never, ChildProcessSpawner> =>
+  Layer.effect(
+    Transport,
+    ChildProcessSpawner.useSync((spawner) =>
+      Transport.of({ kind: "stdio", connect: (receiver) => connect(spawner, options, receiver) })
+    )
+  )

@@ -1,0 +1,263 @@
+import { describe, expect, it } from "@effect/vitest"
+import { Effect, Fiber, Stream } from "effect"
+import { AuthContext, Input } from "effect-mcp-host"
+import { TestClock } from "effect/testing"
+import { clients, type Hit, type Plan, said, site, through, until } from "../../fixtures/http/Site.ts"
+
+const allowed = { allowLegacy: true }
+const legacy = (on: Plan["on"] = {}) => site({ era: "legacy", capabilities: { tools: { listChanged: true } }, on })
+const sessionOf = ({ headers }: Hit) => headers["mcp-session-id"]
+const real = TestClock.withLive
+
+describe.each(clients)("a legacy session through %s", (_, client) => {
+  const { connect, hostFor } = through(client)
+
+  it.live("carries its id and version from the handshake to the DELETE", () =>
+    Effect.gen(function* () {
+      const server = yield* legacy({
+        "notifications/initialized": (hit) => setTimeout(() => ((early = server.hits().length), hit.usual()), 20)
+      })
+      let early = 0
+      yield* Effect.scoped(Effect.flatMap(connect(server, allowed), (peer) => peer.callTool("echo")))
+      const [, initialize, ...rest] = server.hits()
+      expect(early).toBe(3)
+      expect(sessionOf(initialize)).toBeUndefined()
+      expect(rest.map(({ what }) => what).filter((what) => what !== "GET")).toEqual([
+        "notifications/initialized",
+        "tools/list",
+        "tools/call",
+        "DELETE"
+      ])
+      for (const { headers } of rest) {
+        expect(headers).toMatchObject({ "mcp-session-id": "session-1", "mcp-protocol-version": "2025-11-25" })
+        expect(headers).not.toHaveProperty("mcp-method")
+      }
+    })
+  )
+
+  it.live("a server with no sessions gets no id and no DELETE, and its 404 is no expiry", () =>
+    Effect.gen(function* () {
+      const on = { "server/discover": (hit) => hit.status(400), "tools/call": (hit) => hit.status(404) }
+      const server = yield* site({ on })
+      const error = yield* Effect.scoped(
+        Effect.flatMap(hostFor(server, allowed), (h) => Effect.flip(h.callTool("echo")))
+      )
+      expect(error).toMatchObject({ reason: "status", status: 404 })
+      expect(server.hits().filter((hit) => sessionOf(hit) !== undefined || hit.what === "DELETE")).toEqual([])
+      expect(server.hits("tools/call")).toHaveLength(1)
+    })
+  )
+
+  it.live("a session whose handshake fails the checks is deleted, and never initialized", () =>
+    Effect.gen(function* () {
+      const server = yield* legacy({ initialize: (hit) => hit.result({}, { "mcp-session-id": "half" }) })
+      expect((yield* Effect.flip(connect(server, allowed)))._tag).toBe("LegacyProbeFailed")
+      expect(server.hits().map(({ what }) => what)).toEqual(["server/discover", "initialize", "DELETE"])
+    })
+  )
+
+  it.live("expiry with calls in flight costs one handshake, and a late 404 leaves the new session alone", () =>
+    Effect.gen(function* () {
+      const server = yield* legacy({ "tools/call": (hit, n) => n > 6 && hit.usual() })
+      const host = yield* hostFor(server, allowed)
+      const texts = ["a", "b", "c", "d", "e", "f"]
+      const calls = yield* Effect.forkChild(
+        Effect.forEach(texts, (text) => host.callTool("echo", { text }), { concurrency: 6 })
+      )
+      yield* server.hit("tools/call", 6)
+      const [late, slow, ...refused] = server.hits("tools/call")
+      server.sessions.clear()
+      refused.forEach((hit) => hit.usual())
+      yield* server.hit("tools/call", 10)
+      late.usual()
+      slow.result(said(slow.message.params.arguments.text))
+
+      expect(yield* Fiber.join(calls)).toEqual(texts.map(said))
+      yield* host.callTool("echo")
+      expect(server.hits("tools/call").slice(6).map(sessionOf)).toEqual(Array(6).fill("session-2"))
+      expect(server.hits("initialize").map(sessionOf)).toEqual([undefined, undefined])
+      expect(server.hits("DELETE")).toEqual([])
+    })
+  )
+
+  it.live("a server that forgets every session fails the call after a few", () =>
+    Effect.gen(function* () {
+      const server = yield* legacy({ "tools/call": (hit) => hit.status(404) })
+      const error = yield* Effect.flip((yield* hostFor(server, allowed)).callTool("echo"))
+      expect(error).toMatchObject({ reason: "expired", outcome: "refused" })
+      expect(server.hits("tools/call")).toHaveLength(3)
+    })
+  )
+
+  it.live("each authorization context has a session of its own", () =>
+    Effect.gen(function* () {
+      const server = yield* legacy({ "tools/call": (hit) => hit.result(said(String(sessionOf(hit)))) })
+      yield* Effect.scoped(
+        Effect.gen(function* () {
+          const host = yield* hostFor(server, allowed, { start: "onDemand" })
+          const results = yield* Effect.forEach(["ann", "bob", "ann"], (key) =>
+            AuthContext.provide({ key })(host.callTool("echo"))
+          )
+          expect(results).toEqual(["session-1", "session-2", "session-1"].map(said))
+        })
+      )
+      expect(new Set(server.hits("DELETE").map(sessionOf))).toEqual(new Set(["session-1", "session-2"]))
+    })
+  )
+
+  it.live("interruption is a notification in the session", () =>
+    Effect.gen(function* () {
+      const server = yield* legacy({ "tools/call": (hit) => hit.write("id: 1\ndata:\n\n") })
+      const call = yield* Effect.forkChild((yield* hostFor(server, allowed)).callTool("echo"))
+      const hit = yield* server.hit("tools/call")
+      yield* Fiber.interrupt(call)
+      const cancelled = yield* server.hit("notifications/cancelled")
+      expect([cancelled.message.params.requestId, sessionOf(cancelled)]).toEqual([hit.message.id, "session-1"])
+      yield* until(() => hit.isClosed)
+    })
+  )
+
+  it.live("the server's request on a call's stream is answered by a POST, even under the call's own id", () =>
+    Effect.gen(function* () {
+      const server = yield* legacy({
+        "tools/call": (hit) => hit.event({ id: hit.message.id, method: "roots/list" }),
+        reply: (hit) => {
+          const [call] = server.hits("tools/call")
+          call.event(call.reply(said(hit.message.result.roots[0].uri))).end()
+          hit.usual()
+        }
+      })
+      const roots = Input.layer({ roots: () => Effect.succeed([{ uri: "file:///a" }]) })
+      const host = yield* Effect.provide(hostFor(server, allowed), roots)
+      expect(yield* host.callTool("echo")).toEqual(said("file:///a"))
+    })
+  )
+
+  it.live("the GET stream brings changes and pings, and closes with the session", () =>
+    Effect.gen(function* () {
+      const server = yield* legacy({ GET: (hit) => hit.write(":\n\n") })
+      yield* Effect.scoped(
+        Effect.gen(function* () {
+          const host = yield* hostFor(server, allowed)
+          yield* host.tools
+          server.tools = []
+          ;(yield* server.hit("GET"))
+            .event({ method: "notifications/tools/list_changed" })
+            .event({ id: 0, method: "ping" })
+          yield* Stream.runHead(Stream.filter(host.changes, ({ peers }) => peers[0].tools === 0))
+          expect((yield* server.hit("reply")).message).toEqual({ jsonrpc: "2.0", id: 0, result: {} })
+        })
+      )
+      yield* until(() => server.hits("GET")[0].isClosed)
+    })
+  )
+
+  it.effect.each([400, 401, 404, 405])("a GET refused with %i is not tried again", (status) =>
+    Effect.gen(function* () {
+      const server = yield* legacy({ GET: (hit) => hit.status(status) })
+      const peer = yield* connect(server, allowed)
+      yield* real(server.hit("GET"))
+      for (let n = 0; n < 3; n++) yield* Effect.andThen(peer.callTool("echo"), TestClock.adjust("1 minute"))
+      expect(server.hits("GET")).toHaveLength(1)
+      expect(server.hits("initialize")).toHaveLength(1)
+    })
+  )
+
+  it.effect("a GET stream that ends at once is reopened ever more slowly", () =>
+    Effect.gen(function* () {
+      const server = yield* legacy({ GET: (hit) => hit.write("").end() })
+      const peer = yield* connect(server, allowed)
+      for (let second = 0; second < 30; second++)
+        yield* Effect.andThen(peer.callTool("echo"), TestClock.adjust("1 second"))
+      expect(server.hits("GET").length).toBeGreaterThan(2)
+      expect(server.hits("GET").length).toBeLessThan(9)
+    })
+  )
+
+  it.live("the GET stream resumes from its last event, and its 404 ends the session", () =>
+    Effect.gen(function* () {
+      const server = yield* legacy({
+        GET: (hit, n) => (n === 1 ? hit.write("id: g1\ndata:\n\n").end() : hit.status(n === 2 ? 404 : 405))
+      })
+      yield* hostFor(server, allowed)
+      const gets = [yield* server.hit("GET", 2), yield* server.hit("GET", 3)]
+      expect(gets.map((hit) => [sessionOf(hit), hit.headers["last-event-id"]])).toEqual([
+        ["session-1", "g1"],
+        ["session-2", undefined]
+      ])
+    })
+  )
+
+  const resuming = (first: (hit: Hit) => unknown, resumed: (hit: Hit, call: Hit) => unknown) =>
+    Effect.tap(legacy({ "tools/call": first }), (server) =>
+      Effect.sync(() => {
+        server.on.GET = (hit) =>
+          hit.headers["last-event-id"] ? resumed(hit, server.hits("tools/call")[0]) : hit.usual()
+      })
+    )
+  const resumptions = (server) => server.hits("GET").flatMap(({ headers }) => headers["last-event-id"] ?? [])
+
+  it.effect("a call's stream is resumed after its retry time, and the call is not sent again", () =>
+    Effect.gen(function* () {
+      const server = yield* resuming(
+        (hit) => hit.write("id: e1\nretry: 5000\ndata:\n\n").end(),
+        (hit, call) => hit.event(call.reply(said("resumed")), "id: e2\n").end()
+      )
+      const call = yield* Effect.forkChild((yield* connect(server, allowed)).callTool("echo"))
+      yield* real(server.hit("tools/call"))
+      const pass = (ms: number) => Effect.andThen(TestClock.adjust(ms), real(Effect.sleep(10)))
+      yield* Effect.andThen(pass(0), pass(4999))
+      expect(resumptions(server)).toEqual([])
+      while (call.pollUnsafe() === undefined) yield* pass(1000)
+      expect(yield* Fiber.join(call)).toEqual(said("resumed"))
+      expect(resumptions(server)).toEqual(["e1"])
+      expect(server.hits("tools/call")).toHaveLength(1)
+    })
+  )
+
+  it.live("a cut stream is resumed as often as it makes headway", () =>
+    Effect.gen(function* () {
+      const server = yield* resuming(
+        (hit) => hit.write("id: e1\ndata:\n\n").cut(),
+        (hit, call) =>
+          hit.headers["last-event-id"] === "e1"
+            ? hit.write("id: e2\ndata:\n\n").end()
+            : hit.event(call.reply(said("ok")))
+      )
+      expect(yield* (yield* hostFor(server, allowed)).callTool("echo")).toEqual(said("ok"))
+      expect(resumptions(server)).toEqual(["e1", "e2"])
+    })
+  )
+
+  it.live("an event that was cut short is not counted as read", () =>
+    Effect.gen(function* () {
+      const server = yield* resuming(
+        (hit) => hit.write(`id: e1\ndata:\n\nid: e2\nretry: 1\ndata: {"jsonrpc"`).end(),
+        (hit, call) => hit.event(call.reply(said("ok"))).end()
+      )
+      yield* (yield* hostFor(server, allowed)).callTool("echo")
+      expect(resumptions(server)).toEqual(["e1"])
+    })
+  )
+
+  it.live.each<[string, (hit: Hit) => unknown]>([
+    ["an expired session", (hit) => hit.status(404)],
+    ["a refusal", (hit) => hit.status(401)],
+    ["an empty stream", (hit) => hit.write("").end()],
+    ["a cut socket", (hit) => hit.cut()]
+  ])("a resumption that fails leaves a write's outcome unknown (%#)", ([, answer]) =>
+    Effect.gen(function* () {
+      const server = yield* resuming((hit) => hit.write("id: e1\ndata:\n\n").end(), answer)
+      expect((yield* Effect.flip((yield* hostFor(server, allowed)).callTool("echo")))._tag).toBe("OutcomeUnknown")
+      expect(server.hits("tools/call")).toHaveLength(1)
+    })
+  )
+
+  it.live("an event id that cannot be a header is not sent back", () =>
+    Effect.gen(function* () {
+      const server = yield* legacy({ "tools/call": (hit) => hit.write("id: 😀\u0007\ndata:\n\n").end() })
+      expect((yield* Effect.flip((yield* hostFor(server, allowed)).callTool("echo")))._tag).toBe("OutcomeUnknown")
+      expect(resumptions(server)).toEqual([])
+    })
+  )
+})
