@@ -4,6 +4,7 @@ import { createInterface } from "node:readline"
 import * as Json from "../internal/Json.ts"
 import * as Limits from "../protocol/Limits.ts"
 import * as Reply from "../testing/Reply.ts"
+import * as Schedule from "effect/Schedule"
 import * as ScriptedServer from "../testing/ScriptedServer.ts"
 import { Transport } from "../transport/Transport.ts"
 
@@ -23,6 +24,8 @@ const serve = Effect.fnUntraced(function* (name: string) {
     limits: Limits.defaults,
     message: (text) => void process.stdout.write(`${text}\n`),
     awaits: () => true,
+    throttle: (exchange) => exchange,
+    resumeSchedule: Schedule.recurs(0),
     pausing: (_, effect) => effect,
     failed: () => {},
     gap: () => {},

@@ -27,6 +27,8 @@ export interface Options {
   readonly required?: boolean | undefined
   /** The peer shows in the capability table and is never started. */
   readonly disabled?: boolean | undefined
+  /** On a multi-user host, one process serves all users. By default each has their own. */
+  readonly shared?: boolean | undefined
   /** Capabilities without which the peer is unavailable, such as `tools` or `resources.subscribe`. */
   readonly requires?: ReadonlyArray<string> | undefined
   /** Capabilities whose absence is a notice. */

@@ -213,6 +213,8 @@ export const open = Effect.fnUntraced(function* (
       const request = pending.requests.get(id)
       return request === undefined ? effect : pending.pausing([request], effect)
     },
+    throttle: (exchange) => exchange,
+    resumeSchedule: settings.replaySchedule,
     gap: () => inbound.gap?.(),
     retired: retire,
     closed

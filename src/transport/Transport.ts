@@ -6,10 +6,11 @@
  */
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
+import type * as Schedule from "effect/Schedule"
 import type * as Scope from "effect/Scope"
 import type { Limits } from "../protocol/Limits.ts"
 import type { InvalidConfig } from "../protocol/NegotiationError.ts"
-import type { DeliveryError } from "../protocol/RequestError.ts"
+import type { DeliveryError, TransportError } from "../protocol/RequestError.ts"
 
 /** One JSON-RPC message on its way to the server. */
 export interface Outgoing {
@@ -32,6 +33,13 @@ export interface Connection {
    * returns the function that closes it.
    */
   readonly send: (message: Outgoing) => (() => void) | void
+  /**
+   * Set where a legacy server's own messages need a stream of their own. Opens that stream once, and reads it until it
+   * ends or is interrupted. `opened` is told whether it resumes the previous stream with no message missed.
+   */
+  readonly listen?: ((opened: (isResumed: boolean) => void) => Effect.Effect<void, DeliveryError>) | undefined
+  /** Set where the credentials can change. Counts the times that they have become another login's. */
+  readonly loginChanges?: Effect.Effect<number> | undefined
 }
 
 /** The client's end of a connection, to which a transport reports all that happens. */
@@ -49,6 +57,10 @@ export interface Receiver {
   readonly failed: (request: number, error: DeliveryError) => void
   /** Runs an Effect, such as a login, while a request's deadlines stand still. */
   readonly pausing: <A, E>(request: number, effect: Effect.Effect<A, E>) => Effect.Effect<A, E>
+  /** Runs an exchange that is no request, such as a notification, once the host can spare a socket for it. */
+  readonly throttle: <A, E, R>(exchange: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
+  /** When to try again to resume a response that was cut. */
+  readonly resumeSchedule: Schedule.Schedule<unknown, TransportError>
   /** Notifications may have been missed. */
   readonly gap: () => void
   /** The connection takes no more requests. Those in flight end one by one. */
@@ -66,6 +78,15 @@ export class Transport extends Context.Service<
      * `http`: each request is its own exchange, with headers, and each context has its own connection.
      */
     readonly kind: "stdio" | "http"
+    /** The program that it runs, if it runs one. */
+    readonly command?: string | undefined
+    /** The URL that it sends to, if it has a valid one. */
+    readonly url?: URL | undefined
     readonly connect: (receiver: Receiver) => Effect.Effect<Connection, DeliveryError | InvalidConfig, Scope.Scope>
   }
 >()("effect-mcp-host/Transport") {}
+
+/** True where a peer's URL came from a user. A transport must then reach no loopback, private or link-local address. */
+export const PublicAddressesOnly = Context.Reference<boolean>("effect-mcp-host/PublicAddressesOnly", {
+  defaultValue: () => false
+})

@@ -19,6 +19,8 @@ export interface Options {
   readonly url: Secret.Secret | URL
   /** Sent with every request, to this origin alone, and never shown. */
   readonly headers?: Readonly<Record<string, Secret.Secret>> | undefined
+  /** Lets credentials go to an `http://` URL that is not on this machine. */
+  readonly allowInsecureHttp?: boolean | undefined
 }
 
 const parseUrl = (peer: string, given: Options["url"]): Effect.Effect<URL, InvalidConfig> => {
