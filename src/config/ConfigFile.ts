@@ -18,13 +18,14 @@ import * as Text from "../internal/Text.ts"
 import * as ConfigSchema from "./ConfigSchema.ts"
 import * as Document from "./Document.ts"
 import { type Entry, resolve } from "./Entry.ts"
-import * as Listing from "./Listing.ts"
+import type { Fault } from "./Fault.ts"
+import * as RawServers from "./RawServers.ts"
 import * as Permissions from "./Permissions.ts"
-import * as Server from "./Server.ts"
 import * as ResolveContext from "./ResolveContext.ts"
+import * as Validation from "./Validation.ts"
 
 export type { Entry } from "./Entry.ts"
-export type { Value } from "./Secret.ts"
+export type { Secret as Value } from "../transport/Secret.ts"
 export type { Input } from "./ResolveContext.ts"
 
 /** A config file as plain data, with its variables resolved. */
@@ -51,7 +52,7 @@ const collisionsOf = (
   file: string,
   { root }: Document.Document
 ): Effect.Effect<ConfigFile["collisions"], InvalidConfig> => {
-  const key = Object.keys(root).find((each) => each !== "collisions" && Server.meant(each, ["collisions"]))
+  const key = Object.keys(root).find((each) => each !== "collisions" && Validation.intendedKey(each, ["collisions"]))
   if (key) return Effect.fail(new InvalidConfig({ file, key, detail: `Unknown key. Did you mean "collisions"?` }))
   return Effect.mapError(
     Schema.decodeUnknownEffect(Schema.UndefinedOr(ConfigSchema.Collisions))(root["collisions"] ?? undefined),
@@ -62,25 +63,29 @@ const collisionsOf = (
 const entryOf = (
   file: string,
   peer: string,
-  listed: Listing.Listed,
-  around: ResolveContext.ResolveContext
+  server: RawServers.RawServer,
+  context: ResolveContext.ResolveContext
 ): Effect.Effect<Entry> =>
-  Effect.gen(function* (): Effect.fn.Return<Entry, Server.Fault> {
-    if (listed.disabled) return { _tag: "Disabled", options: {} }
-    if (listed.fault) return yield* Effect.fail(listed.fault)
+  Effect.gen(function* (): Effect.fn.Return<Entry, Fault> {
+    if (server.disabled) return { _tag: "Disabled", options: {} }
+    if (server.fault) return yield* Effect.fail(server.fault)
     if (peer.trim() === "") return yield* Effect.fail({ detail: "Give this server a name." })
-    const checked = yield* Effect.fromResult(Server.check(peer, listed.raw))
-    const entry = yield* resolve({ ...checked, unused: [...checked.unused, ...listed.unused] }, listed.dialect, around)
+    const checked = yield* Effect.fromResult(Validation.check(peer, server.raw))
+    const entry = yield* resolve(
+      { ...checked, ignored: [...checked.ignored, ...server.ignored] },
+      server.dialect,
+      context
+    )
     yield* Options.settle(peer, entry.options)
-    if (listed.permitted === undefined) return entry
-    return { ...entry, options: yield* Effect.fromResult(Permissions.narrow(entry.options, listed.permitted)) }
+    if (server.permitted === undefined) return entry
+    return { ...entry, options: yield* Effect.fromResult(Permissions.narrow(entry.options, server.permitted)) }
   }).pipe(
     Effect.catch(({ key, detail }) =>
       Effect.succeed<Entry>({
         _tag: "Invalid",
         error: new InvalidConfig({ file, peer, key, detail }),
         // A host must not start without a required server just because that server's entry is broken.
-        options: { required: Boolean(Json.at(listed.raw, ["required"])) }
+        options: { required: Boolean(Json.at(server.raw, ["required"])) }
       })
     )
   )
@@ -101,12 +106,12 @@ export const read: (
     })
   )
   const document = yield* Document.read(path)
-  const servers = yield* Effect.fromResult(Listing.list(path, document, paths.resolve(options.workspace ?? ".")))
+  const servers = yield* Effect.fromResult(RawServers.find(path, document, paths.resolve(options.workspace ?? ".")))
   const collisions = yield* collisionsOf(path, document)
-  const around = yield* ResolveContext.make(path, document.root, options)
+  const context = yield* ResolveContext.make(path, document.root, options)
   const entries = yield* Effect.forEach(
     [...servers].filter(([name]) => options.only?.(name) ?? true),
-    ([name, listed]) => Effect.map(entryOf(path, name, listed, around), (entry) => [name, entry] as const)
+    ([name, server]) => Effect.map(entryOf(path, name, server, context), (entry) => [name, entry] as const)
   )
   return { path, collisions, names: [...servers.keys()], peers: Object.fromEntries(entries) }
 })

@@ -16,7 +16,7 @@ export interface Dialect {
 interface Product extends Dialect {
   readonly file: RegExp
   /** Whether an entry has something that only this product writes. */
-  readonly mark?: (entry: Json.JsonObject) => boolean
+  readonly isOwnEntry?: (entry: Json.JsonObject) => boolean
 }
 
 const claudeCode: Product = { variables: ["${}"], timeout: "ms", file: /[\\/]\.(?:mcp|claude)\.json$/ }
@@ -24,20 +24,20 @@ const gemini: Product = {
   variables: ["${}", "$"],
   timeout: "ms",
   file: /[\\/]\.gemini[\\/]settings\.json$/,
-  mark: (entry) => "httpUrl" in entry || typeof entry["trust"] === "boolean"
+  isOwnEntry: (entry) => "httpUrl" in entry || typeof entry["trust"] === "boolean"
 }
 const cline: Product = {
   variables: ["${}"],
   timeout: "s",
   file: /cline_mcp_settings\.json$/,
-  mark: (entry) => "autoApprove" in entry || entry["type"] === "streamableHttp"
+  isOwnEntry: (entry) => "autoApprove" in entry || entry["type"] === "streamableHttp"
 }
 const openCode: Product = {
   variables: ["{}"],
   permissions: true,
   timeout: "ms",
   file: /opencode\.jsonc?$/,
-  mark: (entry) => entry["type"] === "local" || entry["type"] === "remote"
+  isOwnEntry: (entry) => entry["type"] === "local" || entry["type"] === "remote"
 }
 /** Claude Desktop, Cursor, VS Code, Windsurf, and any file whose product cannot be told. */
 const plain: Dialect = { variables: ["${}"] }
@@ -71,7 +71,7 @@ interface Section {
   readonly entries: ReadonlyArray<readonly [name: string, entry: unknown]> | undefined
 }
 
-/** Whether a key is a stand-in for a comment, such as `//`, `_comment` or `$schema`. */
+/** Whether a key serves as a comment, such as `//`, `_comment` or `$schema`. */
 export const isComment = (key: string): boolean => /^[_$/#]/.test(key)
 
 const isServer = (value: unknown): boolean =>
@@ -92,8 +92,8 @@ const section = (file: string, root: Json.JsonObject, { under, products, otherwi
       : Predicate.isObject(entry) || !isComment(name)
   )
   const objects = entries.map(([, entry]) => entry).filter(Predicate.isObject)
-  const marked = products.filter(({ mark }) => mark !== undefined && objects.some(mark))
-  const product = products.find((each) => each.file.test(file)) ?? (marked.length === 1 ? marked[0] : undefined)
+  const recognised = products.filter(({ isOwnEntry }) => isOwnEntry !== undefined && objects.some(isOwnEntry))
+  const product = products.find((each) => each.file.test(file)) ?? (recognised.length === 1 ? recognised[0] : undefined)
   return [{ under, dialect: product ?? otherwise, entries }]
 }
 
@@ -106,7 +106,7 @@ export const projectSection = (root: Json.JsonObject, project: string): Array<Se
   section("", root, { under: ["projects", project, "mcpServers"], products: [], otherwise: claudeCode })
 
 /**
- * A bare `timeout` in milliseconds. Entries get pasted from one product into another, so a figure that is absurd in the
+ * A bare `timeout` in milliseconds. Entries get pasted from one product into another, so a value that is implausible in the
  * dialect's unit has no known unit either.
  */
 export const timeoutMs = ({ timeout: unit }: Dialect, timeout: unknown): number | undefined => {

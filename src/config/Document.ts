@@ -14,7 +14,7 @@ export interface Document {
   readonly repeated: ReadonlyArray<ReadonlyArray<string>>
 }
 
-/** The remedy for a file in any other encoding. */
+/** The advice for a file in any other encoding. */
 export const saveAsUtf8 = "Save the file as UTF-8."
 
 const unreadable: Readonly<Record<string, string>> = {
@@ -36,15 +36,15 @@ export const readText = (file: string): Effect.Effect<string, InvalidConfig, Fil
 
 const straighten = `Replace the curly quotes with straight ones (").`
 
-/** Common slips, by the text before and from the place where the parser stopped. */
-const slips: ReadonlyArray<readonly [before: RegExp, from: RegExp, advice: string]> = [
+/** Common mistakes, by the text before and from the place where the parser stopped. */
+const mistakes: ReadonlyArray<readonly [before: RegExp, from: RegExp, advice: string]> = [
   [/^/, /^[“”„‘’]/, straighten],
   [/[“”„].*$/, /^/, straighten],
   [/^/, /^\r(?!\n)/, "Save the file with LF or CRLF line ends."],
   [/^/, /^(?![ \t\r\n])[\p{Z}\p{C}]/u, "Remove the invisible character here, such as a no-break space."],
   [/^/, /^\\/, "Write each backslash twice."],
   [/\\\w{0,5}$/, /^/, "Write each backslash twice."],
-  [/^/, /^```/, "Remove the Markdown fence (```) around the text."],
+  [/^/, /^```/, "Remove the Markdown fence (```) context the text."],
   [/^\s*$/, /^#/, "A comment starts with //, and a TOML file's name must end in .toml."],
   [/^/, /^#/, "A comment starts with //."],
   [/^\s*\[$/, /^mcp_servers/, "A TOML file's name must end in .toml."],
@@ -61,18 +61,18 @@ const syntaxError = (file: string, text: string, format: string, message: string
   const lines = text.split(/(?<=\n|\r(?!\n))/, Number(line) - 1)
   const at = lines.join("").length + Number(column) - 1
   const before = text.slice(Math.max(0, at - 200), at)
-  const advice = slips.find(([left, right]) => left.test(before) && right.test(text.slice(at)))?.[2]
-  // The TOML parser quotes the value that it stumbled on. Only what it expected, and keys, are safe to repeat.
+  const advice = mistakes.find(([left, right]) => left.test(before) && right.test(text.slice(at)))?.[2]
+  // The TOML parser quotes the value that it stopped at. Only what it expected, and keys, are safe to repeat.
   const reason = message.replace(/ at line \d+, column \d+$/, "").replace(/^((?:Invalid|Integer).*?) '.*/s, "$1")
   const detail = format === "TOML" ? `This is not valid TOML: ${reason}.` : "This is not valid JSON."
   return new InvalidConfig({ file: `${file}:${line}:${column}`, detail: advice ? `${detail} ${advice}` : detail })
 }
 
 const tokens = /\/\/[^\r\n]*|\/\*[^]*?\*\/|"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*|[{}[\],]/g
-const handedOn = new Set(["command", "args", "env", "environment", "headers"])
+const passedAsText = new Set(["command", "args", "env", "environment", "headers"])
 
 /**
- * Recovers what parsing valid JSON loses: keys that came twice, and the spelling of the numbers that a server is handed
+ * Recovers what parsing valid JSON loses: keys that came twice, and the spelling of the numbers that a server is given
  * as text, where `3.10` is not `3.1` and a 19-digit id must keep its last digits.
  */
 const recover = (text: string, root: Json.JsonObject): Document => {
@@ -90,7 +90,7 @@ const recover = (text: string, root: Json.JsonObject): Document => {
       inner.key = String(JSON.parse(token))
       if (inner.seen?.has(inner.key)) repeated.push(path())
       inner.seen?.add(inner.key)
-    } else if (!token.startsWith('"') && String(Number(token)) !== token && handedOn.has(open.at(-2)?.key ?? "")) {
+    } else if (!token.startsWith('"') && String(Number(token)) !== token && passedAsText.has(open.at(-2)?.key ?? "")) {
       const holder = Json.at(root, path().slice(0, -1))
       if (Json.at(holder, [inner.key]) === Number(token)) Reflect.set(Object(holder), inner.key, token)
     }

@@ -4,7 +4,7 @@ import * as Result from "effect/Result"
 import type { Options } from "../core/Options.ts"
 import * as Json from "../internal/Json.ts"
 import { quote } from "../internal/Text.ts"
-import type { Fault } from "./Server.ts"
+import type { Fault } from "./Fault.ts"
 
 /** A pattern over `<server>_<tool>`. The last rule that matches a tool decides. */
 interface Rule {

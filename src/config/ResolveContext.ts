@@ -7,9 +7,10 @@ import * as Path from "effect/Path"
 import * as Redacted from "effect/Redacted"
 import * as Json from "../internal/Json.ts"
 import * as Text from "../internal/Text.ts"
+import { reveal } from "../transport/Secret.ts"
 import * as Document from "./Document.ts"
-import * as Secret from "./Secret.ts"
-import type { Fault } from "./Server.ts"
+import * as Redaction from "./Redaction.ts"
+import type { Fault } from "./Fault.ts"
 import * as Variables from "./Variables.ts"
 
 /** A value that the file wants from the person at the keyboard: `${input:id}`. */
@@ -23,7 +24,7 @@ export interface Input {
 /** Asks for an input. `undefined` means that nobody answered. */
 export type Ask = (input: Input) => Effect.Effect<Redacted.Redacted | undefined>
 
-/** The surroundings of one file, for one reading of it. */
+/** What the entries of one file may refer to. */
 export interface ResolveContext extends Pick<Variables.Sources, "builtIn" | "input" | "file"> {
   /** Where a program starts unless its entry says. Absent when the file belongs to no project. */
   readonly project: string | undefined
@@ -40,9 +41,9 @@ const projectFile = /^(?:\.mcp\.json|opencode\.jsonc?)$/
 /** Relative to the home folder: that folder itself, and those in which programs keep a user's settings. */
 const settingsFolder = /^(?:$|\.[^.]|(?:Library|AppData)[\\/])/
 
-const home: Effect.Effect<string, Fault> = Variables.demand("HOME").pipe(
-  Effect.catch((fault) => Effect.mapError(Variables.demand("USERPROFILE"), () => fault)),
-  Effect.map(Secret.reveal)
+const home: Effect.Effect<string, Fault> = Variables.lookUpRequired("HOME").pipe(
+  Effect.catch((fault) => Effect.mapError(Variables.lookUpRequired("USERPROFILE"), () => fault)),
+  Effect.map(reveal)
 )
 
 /** Replaces a leading `~` with the home folder. */
@@ -64,14 +65,14 @@ const inputs = (root: Json.JsonObject, ask: Ask | undefined): ResolveContext["in
       answers.set(id, given === undefined ? "" : Redacted.value(given))
     }
     const answer = answers.get(id) || text("default")
-    if (answer) return password ? Redacted.make(answer) : Secret.guard(id, answer)
+    if (answer) return password ? Redacted.make(answer) : Redaction.redactIfCredential(id, answer)
     return yield* Effect.fail({
       detail: `The input ${Text.quote(id)} got no answer. Give it on a terminal, or use \${env:NAME} in its place.`
     })
   })
 }
 
-/** The surroundings of the file at an absolute path. */
+/** The context of the file at an absolute path. */
 export const make: (
   file: string,
   root: Json.JsonObject,

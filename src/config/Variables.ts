@@ -3,8 +3,9 @@ import * as Config from "effect/Config"
 import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
 import * as Text from "../internal/Text.ts"
-import * as Secret from "./Secret.ts"
-import type { Fault } from "./Server.ts"
+import { reveal, type Secret } from "../transport/Secret.ts"
+import * as Redaction from "./Redaction.ts"
+import type { Fault } from "./Fault.ts"
 
 /** A way to write a variable: `${NAME}` and its kin, `$NAME`, or `{env:NAME}` and `{file:path}`. */
 export type Syntax = "${}" | "$" | "{}"
@@ -14,40 +15,40 @@ export interface Sources {
   readonly syntaxes: ReadonlyArray<Syntax>
   /** `workspaceFolder` and the like. */
   readonly builtIn: ReadonlyMap<string, Effect.Effect<string, Fault>>
-  readonly input: (id: string) => Effect.Effect<Secret.Value, Fault>
-  readonly file: (path: string) => Effect.Effect<Secret.Value, Fault>
+  readonly input: (id: string) => Effect.Effect<Secret, Fault>
+  readonly file: (path: string) => Effect.Effect<Secret, Fault>
   /** Variables that the program will have, and so can expand by itself if the host lacks them. */
   readonly deferred?: ReadonlySet<string> | undefined
 }
 
 /** A variable from the current `ConfigProvider`. An empty one counts as unset. */
-export const lookUp = (name: string): Effect.Effect<Secret.Value | undefined, Fault> =>
+export const lookUp = (name: string): Effect.Effect<Secret | undefined, Fault> =>
   Config.String(name).pipe(
     Config.withDefault(""),
     Effect.mapBoth({
-      onSuccess: (value) => (value === "" ? undefined : Secret.guard(name, value)),
+      onSuccess: (value) => (value === "" ? undefined : Redaction.redactIfCredential(name, value)),
       onFailure: () => ({ detail: `The variable ${Text.quote(name)} could not be read from the ConfigProvider.` })
     })
   )
 
-const lookUpOr = (name: string, otherwise: Effect.Effect<Secret.Value, Fault>): Effect.Effect<Secret.Value, Fault> =>
+const lookUpOr = (name: string, otherwise: Effect.Effect<Secret, Fault>): Effect.Effect<Secret, Fault> =>
   Effect.flatMap(lookUp(name), (value) => (value === undefined ? otherwise : Effect.succeed(value)))
 
 const unset = (name: string): Effect.Effect<never, Fault> =>
   Effect.fail({ detail: `The environment variable ${Text.quote(name)} is unset or empty. Set it and try again.` })
 
 /** A variable that must be set. */
-export const demand = (name: string): Effect.Effect<Secret.Value, Fault> => lookUpOr(name, unset(name))
+export const lookUpRequired = (name: string): Effect.Effect<Secret, Fault> => lookUpOr(name, unset(name))
 
 /** Joins parts into a value, which is secret if any of them is. */
-export const join = (parts: ReadonlyArray<Secret.Value>): Secret.Value => {
-  const text = parts.map(Secret.reveal).join("")
+export const join = (parts: ReadonlyArray<Secret>): Secret => {
+  const text = parts.map(reveal).join("")
   return parts.some(Redacted.isRedacted) ? Redacted.make(text) : text
 }
 
 const literally = "To pass on a literal ${, write $${."
 
-const braced = (inside: string, sources: Sources): Effect.Effect<Secret.Value, Fault> => {
+const braced = (inside: string, sources: Sources): Effect.Effect<Secret, Fault> => {
   const builtIn = sources.builtIn.get(inside)
   if (builtIn !== undefined) return builtIn
   if (/^input:./.test(inside)) return sources.input(inside.slice("input:".length))
@@ -78,22 +79,22 @@ const openings: Readonly<Record<Syntax, string>> = {
 }
 
 /** The string with each variable replaced by its value. */
-export const expand: (text: string, sources: Sources) => Effect.Effect<Secret.Value, Fault> = Effect.fnUntraced(
+export const expand: (text: string, sources: Sources) => Effect.Effect<Secret, Fault> = Effect.fnUntraced(
   function* (text, sources) {
     if (sources.syntaxes.length === 0 || !/[${]/.test(text)) return text
     const opening = new RegExp(sources.syntaxes.map((syntax) => openings[syntax]).join("|"), "g")
-    const parts: Array<Secret.Value> = []
+    const parts: Array<Secret> = []
     let done = 0
     for (let match = opening.exec(text); match !== null; match = opening.exec(text)) {
       const { bare, source, subject } = match.groups ?? {}
       parts.push(text.slice(done, match.index))
       if (bare !== undefined) {
-        // In `pa$word` nobody meant a variable, and an error would name a piece of the password.
+        // In `pa$word` nobody intended a variable, and an error would name a piece of the password.
         const intended =
           !/[a-z]/.test(bare) && !/[\w$]/.test(text[match.index - 1] ?? "") && !sources.deferred?.has(bare)
         parts.push(yield* lookUpOr(bare, intended ? unset(bare) : Effect.succeed(match[0])))
       } else if (subject !== undefined) {
-        parts.push(yield* source === "env" ? demand(subject) : sources.file(subject))
+        parts.push(yield* source === "env" ? lookUpRequired(subject) : sources.file(subject))
       } else if (match[0] === "$${") {
         parts.push("${")
       } else {

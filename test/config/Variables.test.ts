@@ -3,14 +3,14 @@ import * as ConfigProvider from "effect/ConfigProvider"
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
-import * as Secret from "../../src/config/Secret.ts"
+import * as Secret from "../../src/transport/Secret.ts"
 import * as Variables from "../../src/config/Variables.ts"
 
 const expand = (text: string, env: Record<string, string>, syntaxes: Array<Variables.Syntax> = ["${}", "$", "{}"]) =>
   Variables.expand(text, {
     syntaxes,
     builtIn: new Map(),
-    input: (id) => Variables.demand(id),
+    input: (id) => Variables.lookUpRequired(id),
     file: () => Effect.fail({ detail: "No files." })
   }).pipe(
     Effect.map(Secret.reveal),

@@ -9,25 +9,14 @@ import * as Text from "../internal/Text.ts"
 import * as ConfigSchema from "./ConfigSchema.ts"
 import { isComment } from "./Dialect.ts"
 import { saveAsUtf8 } from "./Document.ts"
-
-/** Why an entry cannot be used. The detail never holds a value from the file. */
-export interface Fault {
-  readonly key?: string | undefined
-  readonly detail: string
-}
-
-/** A setting that has no effect, and why. */
-export interface Unused {
-  readonly key: string
-  readonly reason: string
-}
+import type { Fault, Ignored } from "./Fault.ts"
 
 /** An entry that has the right shape. Its variables are not yet expanded. */
 export interface Checked {
   readonly server: ConfigSchema.Server
-  readonly unused: ReadonlyArray<Unused>
+  readonly ignored: ReadonlyArray<Ignored>
   /** A key of ours, or a path that starts with one, as this entry spells it. */
-  readonly spelt: (key: string) => string
+  readonly originalKey: (key: string) => string
 }
 
 /** Each spelling of each key of a struct, to our own. */
@@ -51,50 +40,50 @@ const oauthKeys = spellings(ConfigSchema.OAuth.fields, {
 })
 
 /** Labels, and approvals that skip another product's prompts. Leaving them out changes nothing here. */
-const inert = /^(?:name|title|description|icon|tags|version|gallery|source|dev|alwaysAllow|autoApprove\w*)$/
+const harmless = /^(?:name|title|description|icon|tags|version|gallery|source|dev|alwaysAllow|autoApprove\w*)$/
 
 const letters = (key: string): string => key.toLowerCase().replaceAll(/[\s_-]/g, "")
 
-/** The first known key that an unknown one is a slip for. Looser matches are other products' own keys. */
-export const meant = (key: string, known: Iterable<string>): string | undefined => {
+/** The first known key that an unknown one is a typo of. Looser matches are other products' own keys. */
+export const intendedKey = (key: string, known: Iterable<string>): string | undefined => {
   const byLetters = new Map([...known].reverse().map((each) => [letters(each), each]))
-  const slip = letters(key)
-  const near = Suggest.near(slip, byLetters.keys()).find((each) => Math.abs(each.length - slip.length) <= 2)
-  return byLetters.get(slip) ?? byLetters.get(near ?? "")
+  const typo = letters(key)
+  const near = Suggest.near(typo, byLetters.keys()).find((each) => Math.abs(each.length - typo.length) <= 2)
+  return byLetters.get(typo) ?? byLetters.get(near ?? "")
 }
 
 const isAllTools = (key: string, value: unknown): boolean => key === "tools" && Json.equals(value, ["*"])
 
-interface Respelt {
+interface Normalized {
   readonly known: Record<string, unknown>
-  readonly theirs: Map<string, string>
-  readonly unused: Array<Unused>
+  readonly originals: Map<string, string>
+  readonly ignored: Array<Ignored>
 }
 
-const respell = (raw: Json.JsonObject, keys: Map<string, string>, prefix = ""): Result.Result<Respelt, Fault> => {
-  const respelt: Respelt = { known: {}, theirs: new Map(), unused: [] }
+const normalize = (raw: Json.JsonObject, keys: Map<string, string>, prefix = ""): Result.Result<Normalized, Fault> => {
+  const normalized: Normalized = { known: {}, originals: new Map(), ignored: [] }
   for (const [name, value] of Object.entries(raw)) {
-    if (value === null || isComment(name) || inert.test(name)) continue
+    if (value === null || isComment(name) || harmless.test(name)) continue
     const key = prefix + name
     const ours = keys.get(name)
     if (ours !== undefined) {
-      const earlier = respelt.theirs.get(ours)
-      if (earlier !== undefined && !Json.equals(respelt.known[ours], value)) {
+      const earlier = normalized.originals.get(ours)
+      if (earlier !== undefined && !Json.equals(normalized.known[ours], value)) {
         return Result.fail({ key, detail: `${Text.quote(earlier)} sets the same thing. Keep one of them.` })
       }
-      respelt.known[ours] = value
-      respelt.theirs.set(ours, name)
+      normalized.known[ours] = value
+      normalized.originals.set(ours, name)
       continue
     }
-    // Carrying on past a slip or a foreign filter could expose tools, or start a server, against the file's intent.
-    const slip = meant(name, keys.keys())
-    if (slip !== undefined) return Result.fail({ key, detail: `Unknown key. Did you mean ${Text.quote(slip)}?` })
+    // Carrying on past a typo or another product's filter could expose tools, or start a server, against the file's intent.
+    const typo = intendedKey(name, keys.keys())
+    if (typo !== undefined) return Result.fail({ key, detail: `Unknown key. Did you mean ${Text.quote(typo)}?` })
     if (/tool/i.test(name) && Array.isArray(value) && value.length > 0 && !isAllTools(name, value)) {
       return Result.fail({ key, detail: `Unknown key. To choose tools, use "includeTools" or "excludeTools".` })
     }
-    respelt.unused.push({ key, reason: "it is not a key that this host knows" })
+    normalized.ignored.push({ key, reason: "it is not a key that this host knows" })
   }
-  return Result.succeed(respelt)
+  return Result.succeed(normalized)
 }
 
 const decode = Schema.decodeUnknownResult(ConfigSchema.Server, { onExcessProperty: "error" })
@@ -117,19 +106,19 @@ export const check = (name: string, raw: unknown): Result.Result<Checked, Fault>
     if (JSON.stringify([name, raw]).includes("\ufffd")) {
       return yield* Result.fail({ detail: `This entry has letters in another encoding. ${saveAsUtf8}` })
     }
-    const { known, theirs, unused } = yield* respell(raw, serverKeys)
-    const spelt = (key: string): string => key.replace(/^\w+/, (first) => theirs.get(first) ?? first)
+    const { known, originals, ignored } = yield* normalize(raw, serverKeys)
+    const originalKey = (key: string): string => key.replace(/^\w+/, (first) => originals.get(first) ?? first)
     const { type } = known
     if (typeof type === "string")
       known["type"] = ConfigSchema.types.find((each) => letters(each) === letters(type)) ?? type
     if (Predicate.isObject(known["oauth"])) {
-      const oauth = yield* respell(known["oauth"], oauthKeys, `${spelt("oauth")}.`)
+      const oauth = yield* normalize(known["oauth"], oauthKeys, `${originalKey("oauth")}.`)
       known["oauth"] = oauth.known
-      unused.push(...oauth.unused)
+      ignored.push(...oauth.ignored)
     }
     const server = yield* Result.mapError(decode(known), (error): Fault => {
       const { key, detail } = explain(error, known)
-      return { key: spelt(key), detail }
+      return { key: originalKey(key), detail }
     })
-    return { server, unused, spelt }
+    return { server, ignored, originalKey }
   })

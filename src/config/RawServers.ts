@@ -7,17 +7,17 @@ import * as Text from "../internal/Text.ts"
 import * as Dialect from "./Dialect.ts"
 import type { Document } from "./Document.ts"
 import * as Permissions from "./Permissions.ts"
-import type { Fault, Unused } from "./Server.ts"
+import type { Fault, Ignored } from "./Fault.ts"
 
 /** A server as the file has it, not yet checked. */
-export interface Listed {
+export interface RawServer {
   readonly raw: unknown
   readonly dialect: Dialect.Dialect
   /** The file switches it off, in the entry or in a list elsewhere. */
   readonly disabled: boolean
   /** What makes it unusable, whatever the entry holds. */
   readonly fault: Fault | undefined
-  readonly unused: ReadonlyArray<Unused>
+  readonly ignored: ReadonlyArray<Ignored>
   /** What rules elsewhere in the file leave of its tools. */
   readonly permitted?: Permissions.Permitted | undefined
 }
@@ -28,7 +28,7 @@ const startsWith = (path: ReadonlyArray<string>, start: ReadonlyArray<string>): 
   start.every((key, index) => path[index] === key)
 const asFolder = (path: string): string => `${path}/`.replaceAll(/[\\/]+/g, "/")
 
-const isStray = (value: unknown): boolean =>
+const isMisplaced = (value: unknown): boolean =>
   typeof Json.at(value, ["command"]) === "string" && Array.isArray(Json.at(value, ["args"]))
 
 const noServers = (root: Json.JsonObject): string => {
@@ -39,17 +39,17 @@ const noServers = (root: Json.JsonObject): string => {
 }
 
 /** Settings outside an entry that look as if they governed it. */
-const unusedAbove = (root: Json.JsonObject): Array<Unused> =>
+const ignoredAtTop = (root: Json.JsonObject): Array<Ignored> =>
   ["allowLegacy", "includeTools", "excludeTools"]
     .filter((key) => key in root)
     .map((key) => ({ key, reason: "it counts only inside a server's own entry, not at the top of the file" }))
 
 /** The servers by name, in the file's order. `folder` picks among the projects of a Claude Code file. */
-export const list = (
+export const find = (
   file: string,
   { root, repeated }: Document,
   folder: string
-): Result.Result<Map<string, Listed>, InvalidConfig> => {
+): Result.Result<Map<string, RawServer>, InvalidConfig> => {
   const fail = (detail: string, under?: ReadonlyArray<string>): Result.Result<never, InvalidConfig> =>
     Result.fail(new InvalidConfig({ file, key: under?.join("."), detail }))
   const [project = ""] = keysOf(root["projects"])
@@ -58,9 +58,9 @@ export const list = (
   const sections = [...Dialect.sections(file, root), ...Dialect.projectSection(root, project)]
   const allowed = Json.at(root, ["mcp", "allowed"])
   const rules = Permissions.rules(root)
-  const unused = unusedAbove(root)
+  const ignored = ignoredAtTop(root)
 
-  const servers = new Map<string, Listed>()
+  const servers = new Map<string, RawServer>()
   for (const { under, dialect, entries } of sections) {
     if (entries === undefined) return fail(`Expected servers by name: {"name": {"command": "…"}}.`, under)
     const twice = repeated.find((path) => startsWith(under, path))
@@ -86,17 +86,17 @@ export const list = (
         fault: clash
           ? { detail: "Two servers have this name. Rename or remove one." }
           : inside && { key: inside.join("."), detail: "This key is there twice. Keep one." },
-        unused
+        ignored
       })
     }
   }
-  // One brace too many leaves a server beside the list, where it would vanish without a word.
+  // One brace too many leaves a server beside the list, where it would be dropped silently.
   for (const [name, raw] of Object.entries(root)) {
-    if (servers.size === 0 || servers.has(name) || Dialect.isComment(name) || !isStray(raw)) continue
+    if (servers.size === 0 || servers.has(name) || Dialect.isComment(name) || !isMisplaced(raw)) continue
     const fault = { detail: "This server is outside the list of servers. Check the braces before it." }
-    servers.set(name, { raw, dialect: { variables: [] }, disabled: false, fault, unused: [] })
+    servers.set(name, { raw, dialect: { variables: [] }, disabled: false, fault, ignored: [] })
   }
   // An empty list is a choice. A file with no list at all is more likely the wrong file.
-  const listless = sections.every(({ under }) => under.join() === "mcp") && !Json.equals(root["mcp"], {})
-  return servers.size === 0 && listless ? fail(noServers(root)) : Result.succeed(servers)
+  const hasNoList = sections.every(({ under }) => under.join() === "mcp") && !Json.equals(root["mcp"], {})
+  return servers.size === 0 && hasNoList ? fail(noServers(root)) : Result.succeed(servers)
 }

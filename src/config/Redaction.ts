@@ -2,11 +2,6 @@
 import * as Redacted from "effect/Redacted"
 import type { Secret } from "../transport/Secret.ts"
 
-export { reveal } from "../transport/Secret.ts"
-
-/** A string, `Redacted` when it may hold a credential. */
-export type Value = Secret
-
 const credentialWord =
   /(?:key|token|secret|password|passwd|passphrase|credential|cookie)s?\b|\b(?:pass|pat|auth|authorization|bearer|jwt|dsn|headers?|connection string)\b|. pwd\b/
 const placeWord = /\b(?:path|file|dir|directory|folder|root|home)$/
@@ -22,12 +17,12 @@ const isCredentialName = (name: string): boolean => {
 }
 
 /** Whether a value, which goes by a name such as that of its variable or flag, looks like a credential. */
-export const isLikely = (name: string, value: string): boolean =>
+export const looksLikeCredential = (name: string, value: string): boolean =>
   credentialShape.test(value) ||
   (isCredentialName(name) && !pathOfFile.test(value)) ||
   // `--token=…`, `?key=…`, `X-Key: …`, `{"secret": …}`
   [...value.matchAll(/(?<![\w-])([\w-]+)"?[=:]/g)].some(([, inner = ""]) => isCredentialName(inner))
 
-/** Hides a value that looks like a credential under this name. */
-export const guard = (name: string, value: Value): Value =>
-  typeof value === "string" && isLikely(name, value) ? Redacted.make(value) : value
+/** Redacts a value that looks like a credential under this name. */
+export const redactIfCredential = (name: string, value: Secret): Secret =>
+  typeof value === "string" && looksLikeCredential(name, value) ? Redacted.make(value) : value
