@@ -12,7 +12,6 @@ import * as Auth from "../auth/Auth.ts"
 import * as Suggest from "../internal/Suggest.ts"
 import * as Options from "../core/Options.ts"
 import * as Peer from "../peer/Peer.ts"
-import * as Json from "../internal/Json.ts"
 import { InvalidConfig } from "../protocol/NegotiationError.ts"
 import * as Text from "../internal/Text.ts"
 import * as ConfigSchema from "./ConfigSchema.ts"
@@ -20,8 +19,8 @@ import * as Document from "./Document.ts"
 import { type Entry, resolve } from "./Entry.ts"
 import type { Fault } from "./Fault.ts"
 import * as RawServers from "./RawServers.ts"
-import * as Permissions from "./Permissions.ts"
 import * as ResolveContext from "./ResolveContext.ts"
+import * as Restrictions from "./restrictions/Restrictions.ts"
 import * as Validation from "./Validation.ts"
 
 export type { Entry } from "./Entry.ts"
@@ -62,33 +61,34 @@ const collisionsOf = (
 
 const entryOf = (
   file: string,
-  peer: string,
   server: RawServers.RawServer,
+  restrictions: Restrictions.Restrictions,
   context: ResolveContext.ResolveContext
-): Effect.Effect<Entry> =>
-  Effect.gen(function* (): Effect.fn.Return<Entry, Fault> {
-    if (server.disabled) return { _tag: "Disabled", options: {} }
-    if (server.fault) return yield* Effect.fail(server.fault)
+): Effect.Effect<Entry> => {
+  const peer = restrictions.name
+  return Effect.gen(function* (): Effect.fn.Return<Entry, Fault> {
+    if (server.disabled || restrictions.disabled) return { _tag: "Disabled", options: {} }
+    const fault = server.fault ?? restrictions.fault
+    if (fault) return yield* Effect.fail(fault)
     if (peer.trim() === "") return yield* Effect.fail({ detail: "Give this server a name." })
     const checked = yield* Effect.fromResult(Validation.check(peer, server.raw))
-    const entry = yield* resolve(
-      { ...checked, ignored: [...checked.ignored, ...server.ignored] },
-      server.dialect,
-      context
-    )
+    const ignored = [...checked.ignored, ...server.ignored]
+    const entry = yield* resolve({ ...checked, ignored }, server.dialect, context)
     yield* Options.settle(peer, entry.options)
-    if (server.permitted === undefined) return entry
-    return { ...entry, options: yield* Effect.fromResult(Permissions.narrow(entry.options, server.permitted)) }
+    const unsupported = [...restrictions.unsupported, ...checked.unsupported]
+    const restricted = Restrictions.apply({ ...restrictions, unsupported }, entry._tag, entry.options)
+    return { ...entry, options: yield* Effect.fromResult(restricted) }
   }).pipe(
     Effect.catch(({ key, detail }) =>
       Effect.succeed<Entry>({
         _tag: "Invalid",
         error: new InvalidConfig({ file, peer, key, detail }),
         // A host must not start without a required server just because that server's entry is broken.
-        options: { required: Boolean(Json.at(server.raw, ["required"])) }
+        options: { required: Validation.isRequired(server.raw) }
       })
     )
   )
+}
 
 /** Reads a config file. Fails only if the whole file is unusable: a bad entry is an `Invalid` peer. */
 export const read: (
@@ -109,11 +109,19 @@ export const read: (
   const servers = yield* Effect.fromResult(RawServers.find(path, document, paths.resolve(options.workspace ?? ".")))
   const collisions = yield* collisionsOf(path, document)
   const context = yield* ResolveContext.make(path, document.root, options)
+  const names = [...servers.keys()]
   const entries = yield* Effect.forEach(
     [...servers].filter(([name]) => options.only?.(name) ?? true),
-    ([name, server]) => Effect.map(entryOf(path, name, server, context), (entry) => [name, entry] as const)
+    ([name, server]) => {
+      const restrictions = Restrictions.read(document, {
+        ...server,
+        name,
+        others: names.filter((each) => each !== name)
+      })
+      return Effect.map(entryOf(path, server, restrictions, context), (entry) => [name, entry] as const)
+    }
   )
-  return { path, collisions, names: [...servers.keys()], peers: Object.fromEntries(entries) }
+  return { path, collisions, names, peers: Object.fromEntries(entries) }
 })
 
 /** Allowlists peers by exact name. Fails, with near matches, on a name that is not in the file. */
@@ -146,6 +154,7 @@ const layerOf = (entry: Entry): PeerLayer => {
         ...entry.options,
         url: entry.url,
         headers: entry.headers,
+        allowInsecureHttp: entry.allowInsecureHttp,
         auth: entry.oauth && Auth.oauth(entry.oauth)
       })
     case "Disabled":

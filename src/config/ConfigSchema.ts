@@ -10,10 +10,16 @@ const key = <S extends Schema.Top>(schema: S, description: string): Schema.optio
 
 const Scalar = Schema.Union([Schema.String, Schema.Finite, Schema.Boolean])
 const Scalars = Schema.Record(Schema.String, Schema.NullOr(Scalar))
-const Names = Schema.Array(Schema.String)
+/** A list of names. */
+export const Names = Schema.Array(Schema.String)
 const Positive = Schema.Finite.check(Schema.isGreaterThan(0))
 const Port = Schema.Int.check(Schema.isBetween({ minimum: 1, maximum: 65_535 }))
 const Count = Schema.Int.check(Schema.isGreaterThanOrEqualTo(0))
+
+const EnforcedElsewhere = key(
+  Names,
+  "The keys of restrictions that this host cannot apply, and that you enforce in another way."
+)
 
 /** The values of `type` that mean a command. */
 export const localTypes = ["stdio", "local"] as const
@@ -50,6 +56,9 @@ export const Server = Schema.Struct({
   allowLegacy: key(Schema.Boolean, "true lets this one server be sent initialize after an ambiguous probe."),
   protocolVersion: key(Schema.Literals(Revision.legacy), "Skips the probe. Valid only beside allowLegacy."),
   required: key(Schema.Boolean, "true fails start-up if this server is unavailable."),
+  shared: key(Schema.Boolean, "For a command. true lets one process serve all users of a multi-user host."),
+  allowInsecureHttp: key(Schema.Boolean, "For a URL. true lets credentials go to an http:// URL on another machine."),
+  enforcedElsewhere: EnforcedElsewhere,
   requires: key(Names, "Capabilities without which the server is unavailable."),
   wants: key(Names, "Capabilities whose absence is a notice."),
   trust: key(
@@ -89,6 +98,7 @@ const Servers = Schema.Record(Schema.String, Server)
 /** A whole file, as an editor should see it. */
 export const File = Schema.Struct({
   collisions: key(Collisions, "What happens when two servers have a tool of one name."),
+  enforcedElsewhere: EnforcedElsewhere,
   mcpServers: key(Servers, "The servers, by name."),
   servers: key(Servers, "The servers, by name, as VS Code has them.")
 }).annotate({ title: "effect-mcp-host config file" })

@@ -1,6 +1,7 @@
 /** How the products differ: where each keeps its servers, and what its variables and its `timeout` mean. */
 import * as Predicate from "effect/Predicate"
 import * as Json from "../internal/Json.ts"
+import { isComment } from "./Document.ts"
 import type { Syntax } from "./Variables.ts"
 
 /** What a product means by the things that products disagree on. */
@@ -8,8 +9,8 @@ export interface Dialect {
   readonly variables: ReadonlyArray<Syntax>
   /** The unit of a bare `timeout`, where it is known. */
   readonly timeout?: "ms" | "s"
-  /** Rules at the top of the file switch servers' tools on and off. */
-  readonly permissions?: true
+  /** `tools`, `permission` and `agent` at the top of the file hold OpenCode's rules. */
+  readonly isOpenCode?: true
 }
 
 /** A dialect that shares its place in the file with others, and how to tell it from them. */
@@ -34,7 +35,7 @@ const cline: Product = {
 }
 const openCode: Product = {
   variables: ["{}"],
-  permissions: true,
+  isOpenCode: true,
   timeout: "ms",
   file: /opencode\.jsonc?$/,
   isOwnEntry: (entry) => entry["type"] === "local" || entry["type"] === "remote"
@@ -70,9 +71,6 @@ interface Section {
   /** Absent when the place holds something other than an object. */
   readonly entries: ReadonlyArray<readonly [name: string, entry: unknown]> | undefined
 }
-
-/** Whether a key serves as a comment, such as `//`, `_comment` or `$schema`. */
-export const isComment = (key: string): boolean => /^[_$/#]/.test(key)
 
 const isServer = (value: unknown): boolean =>
   ["type", "command", "url"].some((key) => {

@@ -6,6 +6,7 @@ import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import * as Json from "../internal/Json.ts"
 import { InvalidConfig } from "../protocol/NegotiationError.ts"
+import type { Fault } from "./Fault.ts"
 
 /** A parsed file. */
 export interface Document {
@@ -13,6 +14,19 @@ export interface Document {
   /** The path of each key that an object has twice. The parser kept only the last. */
   readonly repeated: ReadonlyArray<ReadonlyArray<string>>
 }
+
+/** Whether a key serves as a comment, such as `//`, `_comment` or `$schema`. */
+export const isComment = (key: string): boolean => /^[_$/#]/.test(key)
+
+/** Whether a path of keys is `start`, or leads into it. */
+export const startsWith = (path: ReadonlyArray<string>, start: ReadonlyArray<string>): boolean =>
+  start.every((key, index) => path[index] === key)
+
+/** The fault for one of `repeated`. */
+export const repeatedKey = (path: ReadonlyArray<string>): Fault => ({
+  key: path.join("."),
+  detail: "This key is there twice. Keep one."
+})
 
 /** The advice for a file in any other encoding. */
 export const saveAsUtf8 = "Save the file as UTF-8."
@@ -44,7 +58,7 @@ const mistakes: ReadonlyArray<readonly [before: RegExp, from: RegExp, advice: st
   [/^/, /^(?![ \t\r\n])[\p{Z}\p{C}]/u, "Remove the invisible character here, such as a no-break space."],
   [/^/, /^\\/, "Write each backslash twice."],
   [/\\\w{0,5}$/, /^/, "Write each backslash twice."],
-  [/^/, /^```/, "Remove the Markdown fence (```) context the text."],
+  [/^/, /^```/, "Remove the Markdown fence (```) around the text."],
   [/^\s*$/, /^#/, "A comment starts with //, and a TOML file's name must end in .toml."],
   [/^/, /^#/, "A comment starts with //."],
   [/^\s*\[$/, /^mcp_servers/, "A TOML file's name must end in .toml."],

@@ -1,6 +1,5 @@
 /** Turns a checked entry into what a peer is made from: variables expanded, paths absolute, credentials hidden. */
 import * as Effect from "effect/Effect"
-import * as Predicate from "effect/Predicate"
 import type { Options } from "../core/Options.ts"
 import type { InvalidConfig } from "../protocol/NegotiationError.ts"
 import * as ConfigSchema from "./ConfigSchema.ts"
@@ -9,8 +8,10 @@ import type { Fault, Ignored } from "./Fault.ts"
 import { type EntryState, optional, refuse, type Resolver, text, texts } from "./Fields.ts"
 import * as HttpEntry from "./HttpEntry.ts"
 import type { ResolveContext } from "./ResolveContext.ts"
+import type { RestrictedOptions } from "./restrictions/Restrictions.ts"
+import { withoutArguments } from "./restrictions/ToolRule.ts"
 import * as StdioEntry from "./StdioEntry.ts"
-import type { Checked } from "./Validation.ts"
+import { type Checked, isBlank } from "./Validation.ts"
 
 /** One server of a config file. */
 export type Entry = (
@@ -18,7 +19,7 @@ export type Entry = (
   | HttpEntry.HttpEntry
   | { readonly _tag: "Disabled" }
   | { readonly _tag: "Invalid"; readonly error: InvalidConfig }
-) & { readonly options: Options }
+) & { readonly options: RestrictedOptions }
 
 const optionsOf: Resolver<Options> = Effect.fnUntraced(function* (state) {
   const { server, dialect, ignored } = state
@@ -32,7 +33,7 @@ const optionsOf: Resolver<Options> = Effect.fnUntraced(function* (state) {
   // A pattern would match nothing, and leave exposed what it was intended to withhold.
   const tools = (key: "includeTools" | "excludeTools") =>
     Effect.filterOrFail(
-      texts(state, key, server[key]),
+      Effect.map(texts(state, key, server[key]), (names) => names?.map(withoutArguments)),
       (names) => !names?.some((name) => name.includes("*")),
       (): Fault => ({ key, detail: "Name each tool: * is no wildcard." })
     )
@@ -57,19 +58,16 @@ const optionsOf: Resolver<Options> = Effect.fnUntraced(function* (state) {
 })
 
 const keysOf = {
-  stdio: ["command", "args", "env", "envFile", "env_vars", "cwd"],
-  http: ["url", "headers", "env_http_headers", "bearer_token_env_var", "oauth"]
+  stdio: ["command", "args", "env", "envFile", "env_vars", "cwd", "shared"],
+  http: ["url", "headers", "env_http_headers", "bearer_token_env_var", "oauth", "allowInsecureHttp"]
 } as const
-
-const isBlank = (value: unknown): boolean =>
-  !value || (Predicate.isObjectOrArray(value) && Object.keys(value).length === 0)
 
 /** Resolves an entry that is switched on. */
 export const resolve = (
   { server, originalKey, ...checked }: Checked,
   dialect: Dialect.Dialect,
   context: ResolveContext
-): Effect.Effect<Entry, Fault> =>
+): Effect.Effect<(StdioEntry.StdioEntry | HttpEntry.HttpEntry) & { readonly options: Options }, Fault> =>
   Effect.gen(function* () {
     if (server.type === undefined && isBlank(server.command) === isBlank(server.url)) {
       return yield* refuse("command", `Give either "command" or "url", and not both.`)
@@ -82,5 +80,5 @@ export const resolve = (
     const options = yield* optionsOf(state)
     const transport = local ? yield* StdioEntry.resolve(state) : yield* HttpEntry.resolve(state)
     const allIgnored = [...checked.ignored, ...ignored.map(({ key, reason }) => ({ key: originalKey(key), reason }))]
-    return { ...transport, options: { ...options, ignored: allIgnored } }
+    return { ...transport, options: { ...options, shared: local ? server.shared : undefined, ignored: allIgnored } }
   }).pipe(Effect.mapError(({ key, detail }) => ({ key: key && originalKey(key), detail })))

@@ -16,6 +16,7 @@ export interface HttpEntry {
   readonly headers: Readonly<Record<string, Redacted.Redacted>>
   /** Absent when the entry has its own `Authorization` header, or says `"oauth": false`. */
   readonly oauth?: OAuthOptions | undefined
+  readonly allowInsecureHttp?: boolean | undefined
 }
 
 const headersOf: Resolver<Map<string, Redacted.Redacted>> = Effect.fnUntraced(function* (state) {
@@ -85,14 +86,14 @@ export const resolve: Resolver<HttpEntry> = Effect.fnUntraced(function* (state) 
   if (/\p{C}/u.test(url)) return yield* refuse("url", "Remove the invisible character in this address.")
   if (/\$\{|\{env:/.test(url))
     return yield* refuse("url", `This would be sent as it stands: ${notExpanded(state.dialect)}.`)
-  // Hosted servers put keys in the query, or in a long piece of the path.
-  const secret = Redacted.isRedacted(given) || /[?@]|[^/]\/[\w=-]{24}/.test(url)
+  const secret = Redacted.isRedacted(given) || Redaction.hasSecretUrl(url)
   const headers = yield* headersOf(state)
   const authorized = [...headers.keys()].some((name) => name.toLowerCase() === "authorization")
   return {
     _tag: "Http",
     url: secret ? Redacted.make(url) : url,
     headers: Object.fromEntries(headers),
+    allowInsecureHttp: state.server.allowInsecureHttp,
     oauth: authorized ? undefined : yield* oauthOf(state)
   }
 })

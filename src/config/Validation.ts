@@ -1,20 +1,22 @@
 /** Checks one server's entry: other products' spellings become ours, and no key is dropped in silence. */
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
-import * as Schema from "effect/Schema"
-import * as SchemaIssue from "effect/SchemaIssue"
 import * as Suggest from "../internal/Suggest.ts"
 import * as Json from "../internal/Json.ts"
 import * as Text from "../internal/Text.ts"
 import * as ConfigSchema from "./ConfigSchema.ts"
-import { isComment } from "./Dialect.ts"
-import { saveAsUtf8 } from "./Document.ts"
+import * as Decode from "./Decode.ts"
+import { isComment, saveAsUtf8 } from "./Document.ts"
 import type { Fault, Ignored } from "./Fault.ts"
+import type { Unsupported } from "./restrictions/Restriction.ts"
+import * as Restrictions from "./restrictions/Restrictions.ts"
 
 /** An entry that has the right shape. Its variables are not yet expanded. */
 export interface Checked {
   readonly server: ConfigSchema.Server
   readonly ignored: ReadonlyArray<Ignored>
+  /** Unknown keys that may be restrictions. */
+  readonly unsupported: ReadonlyArray<Unsupported>
   /** A key of ours, or a path that starts with one, as this entry spells it. */
   readonly originalKey: (key: string) => string
 }
@@ -52,16 +54,26 @@ export const intendedKey = (key: string, known: Iterable<string>): string | unde
   return byLetters.get(typo) ?? byLetters.get(near ?? "")
 }
 
-const isAllTools = (key: string, value: unknown): boolean => key === "tools" && Json.equals(value, ["*"])
+/** Whether a value is false or empty. */
+export const isBlank = (value: unknown): boolean =>
+  !value || (Predicate.isObjectOrArray(value) && Object.keys(value).length === 0)
+
+/** Whether a key that this host does not know may limit what a server does. */
+const mayRestrict = (key: string, value: unknown): boolean =>
+  !isBlank(value) &&
+  (/sandbox|approv|confirm|permission|read_?only/i.test(key) ||
+    /(?:allow|deny|block|includ|exclud|enabled|disabled)\w*tools$/i.test(key) ||
+    (Predicate.isObjectOrArray(value) && /tool|allow|deny|denied|block|includ|exclud|(?:white|black)list/i.test(key)))
 
 interface Normalized {
   readonly known: Record<string, unknown>
   readonly originals: Map<string, string>
   readonly ignored: Array<Ignored>
+  readonly unsupported: Array<Unsupported>
 }
 
 const normalize = (raw: Json.JsonObject, keys: Map<string, string>, prefix = ""): Result.Result<Normalized, Fault> => {
-  const normalized: Normalized = { known: {}, originals: new Map(), ignored: [] }
+  const normalized: Normalized = { known: {}, originals: new Map(), ignored: [], unsupported: [] }
   for (const [name, value] of Object.entries(raw)) {
     if (value === null || isComment(name) || harmless.test(name)) continue
     const key = prefix + name
@@ -75,28 +87,17 @@ const normalize = (raw: Json.JsonObject, keys: Map<string, string>, prefix = "")
       normalized.originals.set(ours, name)
       continue
     }
-    // Carrying on past a typo or another product's filter could expose tools, or start a server, against the file's intent.
+    // Ignoring a typo could expose tools, or start a server, against the file's intent.
     const typo = intendedKey(name, keys.keys())
     if (typo !== undefined) return Result.fail({ key, detail: `Unknown key. Did you mean ${Text.quote(typo)}?` })
-    if (/tool/i.test(name) && Array.isArray(value) && value.length > 0 && !isAllTools(name, value)) {
-      return Result.fail({ key, detail: `Unknown key. To choose tools, use "includeTools" or "excludeTools".` })
+    if (mayRestrict(name, value)) {
+      const detail = `Unknown key. To choose tools, use "includeTools" or "excludeTools". To limit calls, use a Policy.`
+      normalized.unsupported.push({ _tag: "Unsupported", key, detail })
+      continue
     }
     normalized.ignored.push({ key, reason: "it is not a key that this host knows" })
   }
   return Result.succeed(normalized)
-}
-
-const decode = Schema.decodeUnknownResult(ConfigSchema.Server, { onExcessProperty: "error" })
-const issuesOf = SchemaIssue.makeFormatterStandardSchemaV1()
-
-const explain = (error: Schema.SchemaError, known: Json.JsonObject): Fault & { readonly key: string } => {
-  const [issue] = issuesOf(error.issue).issues
-  const path = (issue?.path ?? []).map(String)
-  const found = Json.at(known, path)
-  const expected = (issue?.message ?? "Expected something else").replace("no excess property", "a known key")
-  const quoted = typeof found === "string" && /^(?:true|false|\d+)$/i.test(found) && /boolean|number/.test(expected)
-  const advice = quoted ? ", not a string. Write it without quotes" : ""
-  return { key: path.join("."), detail: `${expected}${advice}.` }
 }
 
 /** Checks an entry against the Schema. */
@@ -106,7 +107,8 @@ export const check = (name: string, raw: unknown): Result.Result<Checked, Fault>
     if (JSON.stringify([name, raw]).includes("\ufffd")) {
       return yield* Result.fail({ detail: `This entry has letters in another encoding. ${saveAsUtf8}` })
     }
-    const { known, originals, ignored } = yield* normalize(raw, serverKeys)
+    const rest = Object.fromEntries(Object.entries(raw).filter(([key]) => !Restrictions.entryKeys.has(key)))
+    const { known, originals, ignored, unsupported } = yield* normalize(rest, serverKeys)
     const originalKey = (key: string): string => key.replace(/^\w+/, (first) => originals.get(first) ?? first)
     const { type } = known
     if (typeof type === "string")
@@ -115,10 +117,16 @@ export const check = (name: string, raw: unknown): Result.Result<Checked, Fault>
       const oauth = yield* normalize(known["oauth"], oauthKeys, `${originalKey("oauth")}.`)
       known["oauth"] = oauth.known
       ignored.push(...oauth.ignored)
+      unsupported.push(...oauth.unsupported)
     }
-    const server = yield* Result.mapError(decode(known), (error): Fault => {
-      const { key, detail } = explain(error, known)
-      return { key: originalKey(key), detail }
-    })
-    return { server, ignored, originalKey }
+    const server = yield* Result.mapError(
+      Decode.decode(ConfigSchema.Server, known, { strict: true }),
+      ({ key, detail }): Fault => ({ key: originalKey(key), detail })
+    )
+    return { server, ignored, unsupported, originalKey }
   })
+
+/** Whether an entry, however broken, says that it is required. */
+export const isRequired = (raw: unknown): boolean =>
+  Predicate.isObject(raw) &&
+  Object.entries(raw).some(([key, value]) => Boolean(value) && intendedKey(key, serverKeys.keys()) === "required")

@@ -42,8 +42,13 @@ describe("our keys", () => {
     expect(a.options).toEqual({ ignored: [{ key: "allowLegacy", reason: expect.stringContaining("own entry") }] })
   })
 
-  it("a broken entry stays required", async () => {
-    expect(await entry({ required: true })).toMatchObject({ _tag: "Invalid", options: { required: true } })
+  it("shared is for a command, and allowInsecureHttp for a URL", async () => {
+    const keys = { shared: true, allowInsecureHttp: true }
+    const [local, remote] = [await entry({ command, ...keys }), await entry({ url, ...keys })]
+    expect(local.options).toEqual({ shared: true, ignored: [{ key: "allowInsecureHttp", reason: expect.any(String) }] })
+    expect(remote.options).toEqual({ ignored: [{ key: "shared", reason: expect.any(String) }] })
+    expect([local.allowInsecureHttp, remote.allowInsecureHttp]).toEqual([undefined, true])
+    expect((await entry({ url, allowInsecureHttp: "false" }))._tag).toBe("Invalid")
   })
 })
 
@@ -100,8 +105,8 @@ describe("a bad entry names the file, the server, the key and the remedy", () =>
 describe("an entry that works", () => {
   it("has a notice for each key without effect, and none for labels", async () => {
     const labels = { description: "d", alwaysAllow: ["x"], _note: 1, cwd: null, headers: {} }
-    const { options } = await entry({ command, ...labels, sandbox: true, tools: ["*"], auth: { clientId: "x" } })
-    expect(options.ignored.map(({ key }: { key: string }) => key)).toEqual(["sandbox", "tools", "auth"])
+    const { options } = await entry({ command, ...labels, color: 1, tools: ["*"], auth: { clientId: "x" } })
+    expect(options.ignored.map(({ key }: { key: string }) => key)).toEqual(["color", "auth"])
   })
 
   it("keeps $NAME and ~ in arguments as they are, and says so where a variable was likely meant", async () => {
@@ -136,6 +141,12 @@ describe("credentials are Redacted, and paths are not", () => {
     [["postgres://u:p@db/x"], true],
     [["--header", "X: v"], true],
     [["ghp_v"], true],
+    [["https://mcp.example/sse?k=v"], true],
+    [[`https://mcp.example/${"a1".repeat(16)}/sse`], true],
+    [[`--url=https://mcp.example/s/${"a-".repeat(16)}`], true],
+    [["a1".repeat(16)], true],
+    [["https://mcp.example/sse"], false],
+    [["mcp-server-for-postgres-16"], false],
     [["--key-file", "id"], false],
     [["--no-auth", "--port"], false],
     [["--path", "/srv/keys"], false],
@@ -147,6 +158,15 @@ describe("credentials are Redacted, and paths are not", () => {
   it("in the environment", async () => {
     const env = { apiKey: "v", DB_PWD: "v", GH_PAT: "v", PATH: "/bin", PWD: "/srv", CREDENTIALS: "/etc/c.json" }
     expect((await entry({ command, env })).env).toEqual({ ...env, apiKey: "«v»", DB_PWD: "«v»", GH_PAT: "«v»" })
+  })
+
+  it.each([
+    ["API_KEY2", "v"],
+    ["DB_PW", "v"],
+    ["OPENAI", "A1b2".repeat(8)],
+    ["HOOK", `https://hooks.example/T1/${"a1".repeat(12)}`]
+  ])("in the variable %s", async (name, value) => {
+    expect((await entry({ command, env: { [name]: value } })).env).toEqual({ [name]: `«${value}»` })
   })
 
   it.each([`${url}?k=v`, `${url}/\${TOKEN}`, `${url}/${"a1".repeat(16)}/mcp`])("in the address %s", async (given) => {

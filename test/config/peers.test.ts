@@ -11,6 +11,7 @@ import { join } from "node:path"
 import { text } from "node:stream/consumers"
 import { onTestFinished } from "vitest"
 import * as ConfigFile from "../../src/config/ConfigFile.ts"
+import * as NodeMcpHost from "../../src/node/NodeMcpHost.ts"
 import * as Peer from "../../src/peer/Peer.ts"
 import { folder, reading } from "./files.ts"
 
@@ -54,6 +55,50 @@ it("an endpoint gets its headers, and `type: sse` does not allowlist it", async 
   const a = { type: "sse", url, headers: { "X-Key": "${TOKEN}" } }
   expect((await refused(folder({ ".mcp.json": { mcpServers: { a } } })))._tag).toBe("Ambiguous")
   expect(seen).toEqual([["t0k3n", "server/discover"]])
+})
+
+it("a program cannot echo a URL argument that holds a key", async () => {
+  const args = ["server.mjs", "https://mcp.example/sse?k=hunter2hunter2"]
+  const root = folder({
+    ".mcp.json": { mcpServers: { a: { command: process.execPath, args } } },
+    "server.mjs": `console.error("cannot reach", process.argv[2])`
+  })
+  const { message } = await refused(root)
+  expect(message).toContain("cannot reach")
+  expect(message).not.toContain("hunter2")
+})
+
+/** The options that the one server of a file gives its peer. */
+const optionsOf = (a: object) =>
+  reading(join(folder({ "mcp.json": { mcpServers: { a } } }), "mcp.json")).pipe(
+    Effect.flatMap((config) =>
+      Effect.provide(
+        Peer.Peer.useSync(({ options }) => options),
+        ConfigFile.peers(config)["a"]!
+      )
+    ),
+    Effect.provide([NodeServices.layer, FetchHttpClient.layer, KeyValueStore.layerMemory]),
+    Effect.runPromise
+  )
+
+it("shared and allowInsecureHttp reach the peer", async () => {
+  expect(await optionsOf({ command: "a", shared: true })).toMatchObject({ shared: true })
+  expect(await optionsOf({ url: "http://a.example", allowInsecureHttp: true })).toMatchObject({
+    allowInsecureHttp: true
+  })
+})
+
+it.each([
+  { required: true },
+  { required: true, command: "${UNSET}" },
+  { required: true, command: "never-started", sandboxEnabled: true },
+  { required: true, command: "never-started", tools: 1 },
+  { required: "true", command: "never-started" },
+  { requierd: true, command: "never-started" }
+])("a required entry that is invalid stops the host: %j", async (a) => {
+  const path = join(folder({ "mcp.json": { mcpServers: { a } } }), "mcp.json")
+  const error = await Effect.runPromise(Effect.flip(Effect.provide(Effect.void, NodeMcpHost.layerConfigFile(path))))
+  expect(error.message).toContain(path)
 })
 
 it("a bad entry is a peer that fails with its own error", async () => {

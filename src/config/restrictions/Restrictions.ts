@@ -1,0 +1,157 @@
+/** Gathers every restriction that a file puts on one server. Each is applied, or the server is refused. */
+import * as Predicate from "effect/Predicate"
+import * as Result from "effect/Result"
+import type * as Schema from "effect/Schema"
+import type { Options } from "../../core/Options.ts"
+import * as Json from "../../internal/Json.ts"
+import { quote } from "../../internal/Text.ts"
+import { Names } from "../ConfigSchema.ts"
+import * as Decode from "../Decode.ts"
+import type { Dialect } from "../Dialect.ts"
+import * as Document from "../Document.ts"
+import type { Fault } from "../Fault.ts"
+import * as ClaudeCode from "./ClaudeCode.ts"
+import * as Codex from "./Codex.ts"
+import * as Copilot from "./Copilot.ts"
+import * as Gemini from "./Gemini.ts"
+import * as OpenCode from "./OpenCode.ts"
+import { disabledIf, type Get, type Reader, tools, type Unsupported } from "./Restriction.ts"
+import * as ToolFilter from "./ToolFilter.ts"
+import * as ToolRule from "./ToolRule.ts"
+import * as VsCode from "./VsCode.ts"
+import * as Zed from "./Zed.ts"
+
+/** The keys of an entry that are read here, and not by `ConfigSchema`. */
+export const entryKeys: ReadonlySet<string> = new Set([...Codex.entryKeys, ...Copilot.entryKeys, ...VsCode.entryKeys])
+
+/** All that a file demands of one server. */
+export interface Restrictions {
+  readonly name: string
+  /** The server is switched off, or has no tool left. */
+  readonly disabled: boolean
+  /** A restriction that could not be read. */
+  readonly fault: Fault | undefined
+  readonly unsupported: ReadonlyArray<Unsupported>
+  readonly lists: ReadonlyArray<ToolFilter.RuleList>
+  /** The keys in `enforcedElsewhere`. */
+  readonly waived: ReadonlyArray<string>
+}
+
+/** A peer's options once its tools are filtered. */
+export interface RestrictedOptions extends Options {
+  /** The exclusions that should match a tool, each as the names it may have. By default, each of `excludeTools`. */
+  readonly expectedExclusions?: ReadonlyArray<ReadonlyArray<string>> | undefined
+}
+
+/** One server of a file. */
+export interface Subject {
+  readonly name: string
+  readonly others: ReadonlyArray<string>
+  readonly raw: unknown
+  readonly dialect: Dialect
+  /** The key, under Claude Code's `projects`, of the project in use. */
+  readonly project: string
+}
+
+/** Rules that let only these tools through, or all but these. As in a peer's options, a name may be an address. */
+const listOf = (server: string, key: "includeTools" | "excludeTools", names: ReadonlyArray<string> | undefined) => {
+  const isAllowList = key === "includeTools"
+  const rules = (names ?? []).map((name) => {
+    const tool = name.startsWith(`${server}/`) ? name.slice(server.length + 1) : name
+    return ToolRule.named(key, tool, isAllowList ? "allow" : "deny")
+  })
+  return isAllowList && names !== undefined ? [ToolRule.all(key, "deny"), ...rules] : rules
+}
+
+const topIncludeTools: Reader = ({ name, file }) => tools(listOf(name, "includeTools", file(["includeTools"], Names)))
+
+/** Any file may hold any product's keys, except that OpenCode uses `tools` and `agent` in its own way. */
+const readersOf = ({ isOpenCode }: Dialect): ReadonlyArray<Reader> => [
+  ...(isOpenCode ? [OpenCode.read] : [Gemini.read, Zed.read]),
+  Gemini.servers,
+  Gemini.olderExclusions,
+  ClaudeCode.read,
+  VsCode.read,
+  Codex.read,
+  Copilot.read,
+  topIncludeTools
+]
+
+/** Reads the restrictions on one server. */
+export const read = ({ root, repeated }: Document.Document, subject: Subject): Restrictions => {
+  const { name, others, raw, project } = subject
+  const faults: Array<Fault> = []
+  const getFrom =
+    (holder: unknown, duplicates: Document.Document["repeated"]): Get =>
+    <A>(path: ReadonlyArray<string>, schema: Schema.Decoder<A>) => {
+      // The parser kept only the last of two keys, and the first may have held a rule.
+      const twice = duplicates.find((each) => Document.startsWith(each, path) || Document.startsWith(path, each))
+      if (twice) faults.push(Document.repeatedKey(twice))
+      const value = Json.at(holder, path)
+      if (Predicate.isNullish(value)) return undefined
+      const decoded = Decode.decode(schema, value, { path })
+      if (Result.isFailure(decoded)) faults.push(decoded.failure)
+      return Result.getOrUndefined(decoded)
+    }
+  const [file, entry] = [
+    getFrom(
+      root,
+      repeated.filter((path) => !path.some(Document.isComment))
+    ),
+    getFrom(raw, [])
+  ]
+
+  const found = [
+    ...disabledIf(file(["projects", project, "disabledMcpServers"], Names)?.includes(name)),
+    ...readersOf(subject.dialect).flatMap((reader) => reader({ name, others, file, entry }))
+  ]
+  const waived = [file, entry].flatMap((get) => get(["enforcedElsewhere"], Names) ?? [])
+  const lists = found.filter((each) => each._tag === "Tools").map(({ rules }) => rules)
+  const filter = Result.getOrUndefined(ToolFilter.make(lists, () => false))
+  const hasNoTools = filter !== undefined && "include" in filter && filter.include.length === 0
+  return {
+    name,
+    // With a rule unread, the others may deny more than the file means, and its owner should hear why.
+    disabled: found.some(({ _tag }) => _tag === "Disabled") || (hasNoTools && faults.length === 0),
+    fault: faults[0],
+    unsupported: found.filter((each) => each._tag === "Unsupported"),
+    lists,
+    waived
+  }
+}
+
+const refusal = (key: string, detail: string): Fault => ({
+  key,
+  detail: `${detail} If this is enforced in another way, add "enforcedElsewhere": [${quote(key)}] to the entry.`
+})
+
+const explain = ({ key, pattern, decision }: ToolRule.ToolRule): Fault =>
+  refusal(
+    key,
+    decision === "ask"
+      ? `${quote(pattern)} needs a person's approval, and only a Policy can ask for that. Leave those tools out with "excludeTools" or "includeTools".`
+      : `The pattern ${quote(pattern)} picks among this server's tools by a wildcard. Name each tool there, or list the tools that you want in the entry's "includeTools".`
+  )
+
+/** Narrows the options of a server of this kind to what the restrictions allow. */
+export const apply = (
+  { name, unsupported, lists, waived }: Restrictions,
+  kind: "Stdio" | "Http",
+  options: Options
+): Result.Result<RestrictedOptions, Fault> => {
+  const isWaived = ({ key }: { readonly key: string }): boolean => waived.includes(key)
+  const refused = unsupported.find((each) => (each.only ?? kind) === kind && !isWaived(each))
+  if (refused) return Result.fail(refusal(refused.key, refused.detail))
+  if (lists.length === 0) return Result.succeed(options)
+
+  const own = (["includeTools", "excludeTools"] as const).map((key) => listOf(name, key, options[key]))
+  return Result.mapBoth(ToolFilter.make([...own, ...lists], isWaived), {
+    onFailure: explain,
+    onSuccess: (filter): RestrictedOptions => {
+      if ("include" in filter) return { ...options, includeTools: filter.include }
+      if (filter.exclude.length === 0) return options
+      const excludeTools = [...new Set([...(options.excludeTools ?? []), ...filter.exclude])]
+      return { ...options, excludeTools, expectedExclusions: filter.expected }
+    }
+  })
+}

@@ -1,0 +1,40 @@
+/** VS Code's sandbox, and the settings that govern its servers. */
+import * as Schema from "effect/Schema"
+import { disabledIf, noSandbox, type Reader, tools, unsupportedIf } from "./Restriction.ts"
+import * as ServerLists from "./ServerLists.ts"
+import * as ToolRule from "./ToolRule.ts"
+
+const Access = Schema.Literals(["all", "registry", "none"])
+const naming: ToolRule.Naming = { prefix: (server) => `${server}/` }
+const approvalKey = "chat.tools.eligibleForAutoApproval"
+
+/** The keys of an entry that are read here. */
+export const entryKeys: ReadonlyArray<string> = ["sandboxEnabled", "sandbox"]
+
+/** Reads VS Code's keys. */
+export const read: Reader = (settings) => {
+  const { file, entry } = settings
+  const sandboxed = entry(["sandboxEnabled"], Schema.Boolean)
+  const hasSandboxRules = Boolean(entry(["sandbox"], Schema.Unknown))
+  const access = file(["chat.mcp.access"], Access)
+  const eligible = file([approvalKey], Schema.Record(Schema.String, Schema.Boolean)) ?? {}
+  return [
+    ...disabledIf(
+      access === "none" ||
+        file(["chat.mcp.enabled"], Schema.Boolean) === false ||
+        file(["chat.disableAIFeatures"], Schema.Boolean)
+    ),
+    ...ServerLists.read(settings, "chat.mcp.allowedServers", "chat.mcp.deniedServers"),
+    ...unsupportedIf(sandboxed ?? hasSandboxRules, sandboxed ? "sandboxEnabled" : "sandbox", noSandbox, "Stdio"),
+    ...unsupportedIf(
+      access === "registry",
+      "chat.mcp.access",
+      "This host cannot tell which servers came from a registry. Check that this one did."
+    ),
+    ...tools(
+      Object.entries(eligible).flatMap(([pattern, isEligible]) =>
+        isEligible ? [] : ToolRule.fromPattern({ key: approvalKey, pattern, decision: "ask" }, naming, settings)
+      )
+    )
+  ]
+}
