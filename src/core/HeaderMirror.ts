@@ -4,6 +4,7 @@ import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import type { JsonObject } from "../internal/Json.ts"
 import * as Json from "../internal/Json.ts"
+import * as LargeNumber from "../internal/LargeNumber.ts"
 
 /** A parameter that a tool marked with `x-mcp-header`. */
 export interface Mirrored {
@@ -86,8 +87,8 @@ export const headers = (
   if (Predicate.isString(name)) all["mcp-name"] = encode(name)
   for (const { header, path } of mirrored) {
     const value = Json.at(params.arguments, path)
-    if (Predicate.isString(value) || Predicate.isBoolean(value) || Number.isFinite(value))
-      all[header] = encode(String(value))
+    const isNumber = Number.isFinite(value) || Predicate.isBigInt(value) || LargeNumber.is(value)
+    if (isNumber || Predicate.isString(value) || Predicate.isBoolean(value)) all[header] = encode(String(value))
   }
   return all
 }

@@ -1,9 +1,20 @@
-/** One spelling for each JSON value. */
-import * as Predicate from "effect/Predicate"
+/** JSON text that does not depend on the order of keys. */
+import * as ExactJson from "./ExactJson.ts"
+import * as Json from "./Json.ts"
+import * as LargeNumber from "./LargeNumber.ts"
 
-const sortKeys = (_key: string, value: unknown): unknown =>
-  Predicate.isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value
+const sortKeys = (value: unknown): unknown =>
+  Json.isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value
 
-/** JSON text that is the same for equal values, whatever the order of their keys. */
-export const stringify = (value: unknown, indent?: number): string =>
-  Predicate.isObjectOrArray(value) ? JSON.stringify(value, sortKeys, indent) : JSON.stringify(value)
+/** JSON text with sorted keys. A large number stays as it was written. */
+export const stringify = (value: unknown, indent?: number): string => ExactJson.stringifyWith(value, sortKeys, indent)
+
+const normalize = (value: unknown): unknown => {
+  if (!LargeNumber.is(value)) return sortKeys(value)
+  const { sign, digits, exponent } = LargeNumber.toDecimal(value)
+  return LargeNumber.toSameNumber(value) ?? new LargeNumber.LargeNumber(`${sign}${digits}e${exponent}`)
+}
+
+/** A text that equal values share and no others do, however their numbers were written. */
+export const key = (value: unknown): string =>
+  typeof value === "object" ? ExactJson.stringifyWith(value, normalize) : JSON.stringify(value)

@@ -1,9 +1,14 @@
-/** Walks over parsed JSON. */
+/** Walks over parsed JSON, in which a `LargeNumber` is a number and not an object. */
+import * as LargeNumber from "./LargeNumber.ts"
 
 /** A JSON object whose members have not been looked at. */
 export type JsonObject = { readonly [key: string]: unknown }
 
-const isNested = (value: unknown): value is JsonObject => typeof value === "object" && value !== null
+const isNested = (value: unknown): value is JsonObject =>
+  typeof value === "object" && value !== null && !LargeNumber.is(value)
+
+/** Whether a value is a JSON object. Unlike `Predicate.isObject`, it does not take a `LargeNumber` for one. */
+export const isObject = (value: unknown): value is JsonObject => isNested(value) && !Array.isArray(value)
 
 /** Whether objects and arrays nest more than `depth` deep. Never recurses further than that. */
 export const isDeeperThan = (value: unknown, depth: number): boolean => {
@@ -21,7 +26,7 @@ export const isDeeperThan = (value: unknown, depth: number): boolean => {
 }
 
 /** Where the string that opens at `start` closes. */
-const endOfString = (text: string, start: number): number => {
+export const endOfString = (text: string, start: number): number => {
   for (let quote = text.indexOf('"', start + 1); quote !== -1; quote = text.indexOf('"', quote + 1)) {
     let slashes = 0
     while (text[quote - slashes - 1] === "\\") slashes++
@@ -30,7 +35,7 @@ const endOfString = (text: string, start: number): number => {
   return text.length
 }
 
-/** Which bound a text passes, found without parsing it: on nesting, or on the number of objects and arrays. */
+/** Which limit a text exceeds, found without parsing it: on nesting, or on the number of objects and arrays. */
 export const exceededLimit = (text: string, depth: number, containers: number): "depth" | "containers" | undefined => {
   for (let at = 0, open = 0, opened = 0; at < text.length; at++) {
     const char = text[at]
@@ -47,6 +52,9 @@ export const exceededLimit = (text: string, depth: number, containers: number): 
 /** Structural equality that ignores key order. Unlike `Equal.equals` it neither hashes nor caches. */
 export const equals = (a: unknown, b: unknown): boolean => {
   if (a === b) return true
+  if (LargeNumber.is(a) || LargeNumber.is(b)) {
+    return LargeNumber.isNumeric(a) && LargeNumber.isNumeric(b) && LargeNumber.compare(a, b) === 0
+  }
   if (!isNested(a) || !isNested(b)) return false
   if (Array.isArray(a)) return Array.isArray(b) && a.length === b.length && a.every((item, i) => equals(item, b[i]))
   if (Array.isArray(b)) return false
@@ -58,14 +66,21 @@ export const equals = (a: unknown, b: unknown): boolean => {
   return keys === Object.keys(b).length
 }
 
-/** A copy with each string changed. Keys stay. */
-export const mapStrings = (value: unknown, change: (text: string) => string): unknown => {
-  if (typeof value === "string") return change(value)
-  if (Array.isArray(value)) return value.map((item) => mapStrings(item, change))
+/** A copy with each value that is no object or array changed. `key` is that of the nearest field around it. */
+export const mapLeaves = (value: unknown, change: (leaf: unknown, key: string) => unknown, key = ""): unknown => {
+  if (Array.isArray(value)) return value.map((item) => mapLeaves(item, change, key))
   return isNested(value)
-    ? Object.fromEntries(Object.entries(value).map(([key, item]) => [key, mapStrings(item, change)]))
-    : value
+    ? Object.fromEntries(Object.entries(value).map(([name, item]) => [name, mapLeaves(item, change, name)]))
+    : change(value, key)
 }
+
+/** A copy with each string changed. Keys stay. The digits of a large number count as a string if they change. */
+export const mapStrings = (value: unknown, change: (text: string) => string): unknown =>
+  mapLeaves(value, (leaf) => {
+    if (typeof leaf !== "string" && !LargeNumber.is(leaf)) return leaf
+    const changed = change(String(leaf))
+    return changed === String(leaf) ? leaf : changed
+  })
 
 /** The value at a path of own keys. */
 export const at = (value: unknown, path: ReadonlyArray<string>): unknown =>

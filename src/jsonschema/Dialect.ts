@@ -1,6 +1,7 @@
 /** Reads a JSON Schema's dialect, and copies the schema into the form in which Ajv gives that dialect's verdict. */
-import * as Predicate from "effect/Predicate"
 import type { JsonObject } from "../internal/Json.ts"
+import * as Json from "../internal/Json.ts"
+import * as LargeNumber from "../internal/LargeNumber.ts"
 import * as Text from "../internal/Text.ts"
 
 /** A supported dialect, by draft number or year, so that a later one is greater. */
@@ -108,15 +109,17 @@ export const translate = (
 
   const member = (value: unknown, keyword: string): unknown => {
     if (keyword === "const" || keyword === "enum") return value
+    // Ajv takes only a `number` for a count, and no value is long enough for the rounding to matter.
+    if (LargeNumber.is(value) && /^m(?:in|ax)[A-Z]/.test(keyword)) return LargeNumber.toNumber(value)
     if (keyword === "default" || keyword === "examples") return undefined
     if (keyword === "pattern" && typeof value === "string") return skips(value) ? undefined : value
     if (keyword === "$ref" && !referencesAreExact) doubts++
     // An unknown keyword is copied as a schema, since a reference may point into it.
-    return named.has(keyword) && Predicate.isObject(value) ? mapValues(value, any) : any(value)
+    return named.has(keyword) && Json.isObject(value) ? mapValues(value, any) : any(value)
   }
 
   const any = (value: unknown): unknown =>
-    Array.isArray(value) ? value.map(any) : Predicate.isObject(value) ? copy(value) : value
+    Array.isArray(value) ? value.map(any) : Json.isObject(value) ? copy(value) : value
 
   const copy = (schema: JsonObject): Draft => {
     const inexact = new Set<string>()
@@ -128,7 +131,7 @@ export const translate = (
     })
     for (const keyword of ["properties", "patternProperties"]) {
       const members = node[keyword]
-      if (!Predicate.isObject(members)) continue
+      if (!Json.isObject(members)) continue
       for (const name of Object.keys(members)) {
         // Ajv passes over `__proto__`, and would then call it an additional property.
         if (name === "__proto__" ? skip("the property __proto__") : keyword === "patternProperties" && skips(name)) {

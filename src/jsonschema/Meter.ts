@@ -2,11 +2,12 @@
 import { _, Ajv, type KeywordCxt, type Options } from "ajv"
 import { Ajv2019 } from "ajv/dist/2019.js"
 import { Ajv2020 } from "ajv/dist/2020.js"
-import * as BigDecimal from "effect/BigDecimal"
-import * as Predicate from "effect/Predicate"
-import * as Canonical from "../internal/Canonical.ts"
+import * as Json from "../internal/Json.ts"
+import * as LargeNumber from "../internal/LargeNumber.ts"
 import type { Dialect } from "./Dialect.ts"
+import * as Keywords from "./Keywords.ts"
 import type { Patterns } from "./Patterns.ts"
+import * as Rounded from "./Rounded.ts"
 
 /** A step is a few nanoseconds' work: one keyword on one value, or one item or character looked at. */
 const freeSteps = 1_000_000
@@ -20,23 +21,18 @@ const scanning =
 
 const widthOf = (value: unknown): number => {
   if (typeof value === "string" || Array.isArray(value)) return value.length
-  return Predicate.isObject(value) ? Object.keys(value).length : 0
+  return Json.isObject(value) ? Object.keys(value).length : 0
 }
 
 /** About the length of a value as JSON. */
 export const sizeOf = (value: unknown): number => {
   if (typeof value === "string") return value.length + 3
+  if (LargeNumber.is(value)) return value.text.length + 1
   let size = 2
   if (Array.isArray(value)) for (const item of value) size += sizeOf(item)
-  else if (Predicate.isObject(value)) for (const key in value) size += key.length + 3 + sizeOf(value[key])
+  else if (Json.isObject(value)) for (const key in value) size += key.length + 3 + sizeOf(value[key])
   return size
 }
-
-/** Decimal arithmetic, in which 19.99 is a multiple of 0.01. */
-const isMultiple = (value: number, of: number): boolean =>
-  Number.isSafeInteger(value) && Number.isSafeInteger(of)
-    ? value % of === 0
-    : BigDecimal.isZero(BigDecimal.remainderUnsafe(BigDecimal.fromNumberUnsafe(value), BigDecimal.fromNumberUnsafe(of)))
 
 const options: Options = {
   strict: false,
@@ -53,8 +49,8 @@ const options: Options = {
 export interface Meter {
   /** A new Ajv that spends from this budget. Its validators throw when it runs out. */
   readonly install: (dialect: Dialect, patterns: Patterns | undefined) => Ajv
-  /** Gives the budget for checking one value. */
-  readonly start: (value: unknown) => void
+  /** Resets the budget for checking one value. Gives the form of it that the validators take. */
+  readonly start: (value: unknown) => unknown
 }
 
 /** Makes a meter. It counts steps and reads no clock, so a verdict does not depend on the machine's load. */
@@ -62,6 +58,7 @@ export const make = (): Meter => {
   let left = freeSteps
   let unmeasured: unknown
   let compiled = 0
+  let data = Rounded.of(undefined)
 
   const spend = (steps: number): void => {
     if ((left -= steps) >= 0) return
@@ -72,42 +69,22 @@ export const make = (): Meter => {
   }
   const scan = (steps: number, value: unknown): void => spend(steps + widthOf(value))
 
-  /** A key that equal values share, so that a Set can find them. */
-  const keyOf = (value: unknown): string => {
-    const key = Canonical.stringify(value)
-    spend(key.length)
-    return key
-  }
-  const isAmong = (allowed: ReadonlyArray<unknown>): ((value: unknown) => boolean) => {
-    const plain = new Set(allowed)
-    const nested = new Set(allowed.filter(Predicate.isObjectOrArray).map(keyOf))
-    return (value) =>
-      Predicate.isObjectOrArray(value) ? nested.size > 0 && nested.has(keyOf(value)) : plain.has(value)
-  }
-  const isUnique = (items: ReadonlyArray<unknown>): boolean => new Set(items.map(keyOf)).size === items.length
-  const meteredMultiple = (of: number): ((value: number) => boolean) => {
-    if (!Number.isFinite(of) || of <= 0) throw new Error("multipleOf must be a positive number")
-    return (value) => {
-      spend(Number.isSafeInteger(value) && Number.isSafeInteger(of) ? 1 : 100)
-      return isMultiple(value, of)
-    }
-  }
-
   const call = ({ gen }: KeywordCxt, f: unknown) => gen.scopeValue("func", { ref: f })
 
-  /** Ajv's own versions of these are quadratic, call methods of the data, or round. */
   const replaceKeywords = (ajv: Ajv): void => {
-    const replace = <S>(keyword: string, message: string, test: (schema: S) => unknown, type?: "array" | "number") =>
-      ajv.removeKeyword(keyword).addKeyword({
-        keyword,
+    for (const { name, type, message, compile } of Keywords.make(spend)) {
+      ajv.removeKeyword(name).addKeyword({
+        keyword: name,
         type: type ?? [],
-        error: { message },
-        code: (cxt) => cxt.pass(_`${call(cxt, test(cxt.schema))}(${cxt.data})`)
+        error: { message: (cxt) => message(cxt.schema) },
+        code: (cxt) => {
+          const test = compile(cxt.schema)
+          const exact: Rounded.Rounded["original"] = (part, parent, key) =>
+            test(data.original(part, parent, key) as never)
+          cxt.pass(_`${call(cxt, exact)}(${cxt.data}, ${cxt.it.parentData}, ${cxt.it.parentDataProperty})`)
+        }
       })
-    replace("const", "must be the declared constant", (constant) => isAmong([constant]))
-    replace("enum", "must be one of the allowed values", isAmong)
-    replace("uniqueItems", "must not repeat an item", (on) => (on === true ? isUnique : () => true), "array")
-    replace("multipleOf", "must be a multiple of the declared step", meteredMultiple, "number")
+    }
     ajv.removeKeyword("id")
   }
 
@@ -131,6 +108,8 @@ export const make = (): Meter => {
     start: (value) => {
       left = freeSteps
       unmeasured = value
+      data = Rounded.of(value)
+      return data.value
     },
     install: (dialect, patterns) => {
       const regExp = (source: string) => {

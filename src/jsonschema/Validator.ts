@@ -33,9 +33,9 @@ const invalid = (errors: ReadonlyArray<ErrorObject> | null | undefined): Finding
   return { _tag: "Invalid", detail: `${Text.excerpt(path, 200) || "the value"}: ${Text.excerpt(message)} (${keyword})` }
 }
 
-const run = (validate: ValidateFunction, value: unknown, passed: Finding): Finding => {
+const run = (validate: ValidateFunction, meter: Meter.Meter, value: unknown, passed: Finding): Finding => {
   try {
-    return validate(value) ? passed : invalid(validate.errors)
+    return validate(meter.start(value)) ? passed : invalid(validate.errors)
   } catch (cause) {
     return unchecked(cause instanceof RangeError ? "its references nest without end" : Text.reasonOf(cause))
   }
@@ -48,8 +48,7 @@ const build = (schema: Json.JsonObject, dialect: Dialect.Dialect, patterns: Patt
   const validate = meter.install(dialect, patterns).compile(copy)
   const passed = skipped.length === 0 ? valid : unchecked(`all was checked except ${Text.some(skipped, String, 3)}`)
   return (value) => {
-    meter.start(value)
-    const finding = run(validate, value, passed)
+    const finding = run(validate, meter, value, passed)
     meter.start(undefined)
     return finding
   }

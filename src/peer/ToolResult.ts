@@ -1,10 +1,11 @@
-/** Reads what a tool returned, and holds it to the tool's output schema. */
+/** Reads what a tool returned, and checks it against the tool's output schema. */
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import * as Decode from "../internal/Decode.ts"
 import type { JsonObject } from "../internal/Json.ts"
+import * as Json from "../internal/Json.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import type { NoticeData } from "../protocol/Notice.ts"
 import { InvalidOutput, InvalidResult, ToolFailed } from "../protocol/RequestError.ts"
@@ -25,8 +26,8 @@ const checkOf = (schema: JsonObject): Effect.Effect<Check> => {
   )
 }
 
-/** A result with no content has none. A `null` is structured content only where a schema could call for it. */
-const completed = (raw: JsonObject, tool: Wire.Tool): JsonObject => {
+/** Missing content reads as empty. A `null` is structured content only if the tool has an output schema. */
+const withDefaults = (raw: JsonObject, tool: Wire.Tool): JsonObject => {
   const isStrayNull = raw.structuredContent === null && tool.outputSchema === undefined
   if (!isStrayNull && !Predicate.isNullish(raw.content)) return raw
   const result: Record<string, unknown> = { ...raw, content: raw.content ?? [] }
@@ -39,9 +40,9 @@ export const read = (
   peer: string,
   tool: Wire.Tool,
   raw: JsonObject,
-  notice: (fact: NoticeData) => void
+  notice: (data: NoticeData) => void
 ): Effect.Effect<Wire.CallToolResult, InvalidResult | InvalidOutput> => {
-  const decoded = decodeResult(completed(raw, tool))
+  const decoded = decodeResult(withDefaults(raw, tool))
   if (Result.isFailure(decoded))
     return Effect.fail(new InvalidResult({ peer, method: "tools/call", detail: decoded.failure, result: raw }))
   const result = decoded.success
@@ -57,7 +58,13 @@ export const read = (
   })
 }
 
-/** Decodes a result with the caller's Schema: its structured content or, with none, its text as JSON or as it is. */
+/** JSON in a text block is not covered by the limit on a message's depth. */
+const maxDepth = 256
+
+/**
+ * Decodes a result with the caller's Schema: its structured content or, with none, its text as JSON or as it is.
+ * `Schema.BigInt` takes an integer of any size, and `Schema.Number` one that keeps its digits.
+ */
 export const decodeAs = <A, R>(
   schema: Schema.Decoder<A, R>,
   peer: string,
@@ -65,10 +72,14 @@ export const decodeAs = <A, R>(
   result: Wire.CallToolResult
 ): Effect.Effect<A, ToolFailed | InvalidOutput, R> => {
   if (result.isError === true) return Effect.fail(new ToolFailed({ peer, tool, result }))
+  const decodeUnknown = Schema.decodeUnknownEffect(schema)
   const decode = (value: unknown) =>
-    Effect.mapError(
-      Schema.decodeUnknownEffect(schema)(value),
-      ({ message }) => new InvalidOutput({ peer, tool, detail: message, result })
+    decodeUnknown(value).pipe(
+      Effect.catch((error) => {
+        const converted = Json.isDeeperThan(value, maxDepth) ? value : Decode.withExpectedNumbers(schema, value)
+        return converted === value ? Effect.fail(error) : decodeUnknown(converted)
+      }),
+      Effect.mapError(({ message }) => new InvalidOutput({ peer, tool, detail: message, result }))
     )
   if (result.structuredContent !== undefined) return decode(result.structuredContent)
   const text = Wire.textOf(result.content)

@@ -1,7 +1,10 @@
 /** The JSON-RPC 2.0 envelope. */
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
+import * as ExactJson from "../internal/ExactJson.ts"
 import type { JsonObject } from "../internal/Json.ts"
+import * as Json from "../internal/Json.ts"
+import * as Text from "../internal/Text.ts"
 
 /** The error codes that mean something to a client. */
 export const Code = {
@@ -36,14 +39,12 @@ export const errorOf = (reply: unknown): ErrorObject | undefined =>
 
 /** The result that a reply holds, if it is a JSON-RPC 2.0 reply with an object for a result and no error. */
 export const resultOf = (reply: JsonObject): JsonObject | undefined =>
-  reply.jsonrpc === "2.0" && Predicate.isNullish(reply.error) && Predicate.isObject(reply.result)
-    ? reply.result
-    : undefined
+  reply.jsonrpc === "2.0" && Predicate.isNullish(reply.error) && Json.isObject(reply.result) ? reply.result : undefined
 
 /** Parses one message. Text that is not JSON gives `undefined`. */
 export const parse = (text: string): unknown => {
   try {
-    return JSON.parse(text)
+    return ExactJson.parse(text)
   } catch {
     return undefined
   }
@@ -65,25 +66,37 @@ export interface Request {
   readonly interactive?: boolean | undefined
 }
 
+const refuseNonFinite = (value: unknown, key: string): unknown => {
+  if (typeof value !== "number" || Number.isFinite(value)) return value
+  throw new TypeError(`${Text.quote(key)} is ${value}`)
+}
+
+/** `JSON.stringify` would send `NaN` and `Infinity` as `null`, which is another value. */
+const stringify = (value: JsonObject): string =>
+  ExactJson.isOrdinary(value) ? JSON.stringify(value) : ExactJson.stringifyWith(value, refuseNonFinite)
+
+/** The text of any message, with `jsonrpc` added. Large numbers keep their digits. Throws if it is not JSON. */
+export const serializeMessage = (message: JsonObject): string => stringify({ jsonrpc: "2.0", ...message })
+
 /** A modern `_meta` costs more to serialize than the rest of a small request, and is mostly the same object. */
 const metaTexts = new WeakMap<JsonObject, string>()
 
 const membersOf = (meta: JsonObject): string => {
   const known = metaTexts.get(meta)
   if (known !== undefined) return known
-  const text = JSON.stringify({ ...meta, progressToken: undefined }).slice(1, -1)
+  const text = stringify({ ...meta, progressToken: undefined }).slice(1, -1)
   metaTexts.set(meta, text)
   return text
 }
 
 const joined = (a: string, b: string): string => (a === "" || b === "" ? a + b : `${a},${b}`)
 
-/** The text of a request. Throws if the parameters are not JSON. */
+/** The text of a request. Throws if the parameters or `meta` are not JSON. */
 export const serialize = (id: number, { method, params, meta, interactive }: Request): string => {
   const metaMembers = joined(
     meta === undefined ? "" : membersOf(meta),
     interactive === true ? `"progressToken":${id}` : ""
   )
-  const members = joined(JSON.stringify(params).slice(1, -1), metaMembers === "" ? "" : `"_meta":{${metaMembers}}`)
+  const members = joined(stringify(params).slice(1, -1), metaMembers === "" ? "" : `"_meta":{${metaMembers}}`)
   return `{"jsonrpc":"2.0","id":${id},"method":${JSON.stringify(method)},"params":{${members}}}`
 }

@@ -1,5 +1,4 @@
 /** Sorts what changed between two snapshots into breaking, to review, and safe. */
-import * as Predicate from "effect/Predicate"
 import * as Json from "../internal/Json.ts"
 import { quote } from "../internal/Text.ts"
 import type { Report, Severity } from "./Difference.ts"
@@ -35,7 +34,7 @@ const isDeclared = (capability: unknown): boolean => (capability ?? false) !== f
 const compareCapabilities = (report: Report, path: string, before: Json.JsonObject, after: Json.JsonObject): void => {
   for (const [key, was, now] of members(before, after)) {
     const at = child(path, key)
-    if (Predicate.isObject(was) && Predicate.isObject(now)) compareCapabilities(report, at, was, now)
+    if (Json.isObject(was) && Json.isObject(now)) compareCapabilities(report, at, was, now)
     else if (isDeclared(was) && isDeclared(now)) review(report, path, key, was, now)
     else if (isDeclared(was)) report("breaking", at, `The capability ${quote(key)} was removed.`)
     else if (isDeclared(now)) report("safe", at, `The capability ${quote(key)} was added.`)
@@ -82,7 +81,7 @@ const compareDefinitions = (report: Report, before: Tool, after: Tool): void => 
       if (was === undefined) report("safe", key, "An output schema was added.")
       else if (now === undefined) report("breaking", key, "The output schema was removed.")
       else SchemaDiff.diff(report, "output", key, was, now)
-    } else if (Predicate.isObject(was) && Predicate.isObject(now)) {
+    } else if (Json.isObject(was) && Json.isObject(now)) {
       for (const member of members(was, now)) review(report, key, ...member)
     } else review(report, "", key, was, now)
   }

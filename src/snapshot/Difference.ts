@@ -1,4 +1,5 @@
 /** What the comparisons of catalogs and of schemas share. */
+import * as ExactJson from "../internal/ExactJson.ts"
 import * as Json from "../internal/Json.ts"
 import * as Text from "../internal/Text.ts"
 
@@ -24,7 +25,7 @@ export const members = (
     .map((key) => [key, Json.at(before, [key]), Json.at(after, [key])])
 
 /** A value as a short printable text. */
-export const show = (value: unknown): string => Text.excerpt(JSON.stringify(value), 80)
+export const show = (value: unknown): string => Text.excerpt(ExactJson.stringify(value), 80)
 
 /** One sentence on what became of a value. */
 export const describe = (name: string, before: unknown, after: unknown): string => {

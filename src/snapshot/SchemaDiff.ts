@@ -1,6 +1,7 @@
 /** Compares two versions of a tool's JSON Schema. A change is safe only if a rule here says so. */
 import * as Predicate from "effect/Predicate"
 import * as Json from "../internal/Json.ts"
+import * as LargeNumber from "../internal/LargeNumber.ts"
 import * as Text from "../internal/Text.ts"
 import * as Canonical from "../internal/Canonical.ts"
 import type { Report, Severity } from "./Difference.ts"
@@ -44,14 +45,15 @@ const bound =
   (side: "lower" | "upper", unbounded: number): Rule =>
   (walk, site) => {
     const { before = unbounded, after = unbounded } = site
-    if (typeof before !== "number" || typeof after !== "number") return false
-    return before === after || moved(walk, site, after > before === (side === "lower") ? "narrowed" : "widened")
+    if (!LargeNumber.isNumeric(before) || !LargeNumber.isNumeric(after)) return false
+    const order = LargeNumber.compare(after, before)
+    return order === 0 || moved(walk, site, order > 0 === (side === "lower") ? "narrowed" : "widened")
   }
 
 /** The items of `items` that `others` lacks, whatever the order of either. */
 const without = (items: ReadonlyArray<unknown>, others: ReadonlyArray<unknown>): Array<unknown> => {
-  const keys = new Set(others.map((other) => Canonical.stringify(other)))
-  return items.filter((item) => !keys.has(Canonical.stringify(item)))
+  const keys = new Set(others.map((other) => Canonical.key(other)))
+  return items.filter((item) => !keys.has(Canonical.key(item)))
 }
 
 const reportChoices = (walk: Walk, site: Site, lost: Array<unknown>, gained: Array<unknown>): true => {
@@ -103,7 +105,7 @@ const branches: Rule = (walk, site) => {
 
 /** Each definition is compared once, where it stands, so references cost nothing and cannot loop. */
 const definitions: Rule = (walk, { path, before = {}, after = {} }) => {
-  if (!Predicate.isObject(before) || !Predicate.isObject(after)) return false
+  if (!Json.isObject(before) || !Json.isObject(after)) return false
   const inner = { ...walk, report: walk.reportDefinition }
   for (const [name, was, now] of members(before, after)) {
     if (was === undefined) inner.report("safe", child(path, name), `The definition ${Text.quote(name)} was added.`)
@@ -138,7 +140,7 @@ const rules = new Map<string, Rule>([
 ])
 
 const fieldsOf = ({ properties = {}, required = [] }: Json.JsonObject) =>
-  Predicate.isObject(properties) && Array.isArray(required) && required.every(Predicate.isString)
+  Json.isObject(properties) && Array.isArray(required) && required.every(Predicate.isString)
     ? { properties, required: new Set(required) }
     : undefined
 
@@ -151,7 +153,7 @@ const compareFields = (walk: Walk, path: string, before: Json.JsonObject, after:
   // A new name may have been in use already, under a rule for all other names.
   const wasMap =
     "patternProperties" in before ||
-    Object.keys(Predicate.isObject(before["additionalProperties"]) ? before["additionalProperties"] : {}).length > 0
+    Object.keys(Json.isObject(before["additionalProperties"]) ? before["additionalProperties"] : {}).length > 0
   const names = new Set([
     ...Object.keys(was.properties),
     ...Object.keys(now.properties),
@@ -198,7 +200,7 @@ const compare = (walk: Walk, path: string, was: unknown, now: unknown): void => 
   if (was === false) return walk.report(severityOf(walk, "widened"), path, "Values are now allowed here.")
   const before = spelledLike(was, now)
   const after = spelledLike(now, was)
-  if (!Predicate.isObject(before) || !Predicate.isObject(after)) {
+  if (!Json.isObject(before) || !Json.isObject(after)) {
     return Json.equals(was, now) ? undefined : walk.report("review", path, describe("schema", was, now))
   }
   if (structural.some((keyword) => keyword in before !== keyword in after)) {

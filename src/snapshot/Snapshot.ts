@@ -3,6 +3,7 @@ import * as Data from "effect/Data"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import * as Decode from "../internal/Decode.ts"
+import * as ExactJson from "../internal/ExactJson.ts"
 import * as Json from "../internal/Json.ts"
 import * as Text from "../internal/Text.ts"
 import * as Wire from "../protocol/Wire.ts"
@@ -118,7 +119,7 @@ export const decode = (text: string, file?: string): Result.Result<Snapshot, Inv
     const malformed = (detail: string) => new InvalidSnapshot({ reason: "malformed", detail, file })
     if (text.includes("\0")) return yield* Result.fail(malformed("it is not UTF-8 text (a shell's > may write UTF-16)"))
     const json = yield* Result.try({
-      try: (): unknown => JSON.parse(text.replace(/^\uFEFF/, "")),
+      try: () => ExactJson.parse(text.replace(/^\uFEFF/, "")),
       catch: (cause) => malformed(`it is not JSON (${Text.reasonOf(cause)})`)
     })
     if (Json.at(json, ["format"]) !== format) return yield* Result.fail(malformed(`its "format" is not "${format}"`))
