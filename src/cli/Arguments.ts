@@ -5,7 +5,7 @@ import * as Suggest from "../internal/Suggest.ts"
 import * as Json from "../internal/Json.ts"
 import * as Text from "../internal/Text.ts"
 import { UsageError } from "./Failure.ts"
-import * as Parameters from "./Parameters.ts"
+import * as Parameters from "../jsonschema/Parameters.ts"
 
 /** A value, or the end of a sentence that says why there is none. */
 type Reading<A = unknown> = Result.Result<A, string>

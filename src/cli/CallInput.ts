@@ -7,7 +7,7 @@ import * as Text from "../internal/Text.ts"
 import * as Arguments from "./Arguments.ts"
 import { UsageError } from "./Failure.ts"
 import { Io } from "./Io.ts"
-import type { Parameters } from "./Parameters.ts"
+import type { Parameters } from "../jsonschema/Parameters.ts"
 
 /** The arguments and flags. */
 export interface CallInput {

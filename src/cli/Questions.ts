@@ -11,7 +11,7 @@ import type * as Wire from "../protocol/Wire.ts"
 import * as Arguments from "./Arguments.ts"
 import type { Io } from "./Io.ts"
 import * as Layout from "./Layout.ts"
-import * as Parameters from "./Parameters.ts"
+import * as Parameters from "../jsonschema/Parameters.ts"
 
 /** Whether there is a person to ask. */
 export const canAsk = (io: Io): boolean => io.stdin().isTTY === true

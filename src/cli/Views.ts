@@ -5,7 +5,7 @@ import * as Text from "../internal/Text.ts"
 import * as Failure from "./Failure.ts"
 import type { Page, Style } from "./Io.ts"
 import * as Layout from "./Layout.ts"
-import * as Parameters from "./Parameters.ts"
+import * as Parameters from "../jsonschema/Parameters.ts"
 
 const colours: Record<McpHost.PeerStatus["state"], Style> = {
   connecting: "yellow",

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Random from "effect/Random"
 import * as Result from "effect/Result"
 import * as Arguments from "../../src/cli/Arguments.ts"
-import * as Parameters from "../../src/cli/Parameters.ts"
+import * as Parameters from "../../src/jsonschema/Parameters.ts"
 import type { JsonObject } from "../../src/internal/Json.ts"
 import { controlCode } from "./support.ts"
 

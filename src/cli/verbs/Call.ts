@@ -7,7 +7,7 @@ import * as Content from "../Content.ts"
 import * as CallInput from "../CallInput.ts"
 import * as OpenHost from "../OpenHost.ts"
 import * as Io from "../Io.ts"
-import * as Parameters from "../Parameters.ts"
+import * as Parameters from "../../jsonschema/Parameters.ts"
 import * as Progress from "../Progress.ts"
 
 /** Calls a tool, and prints what it returned. */

@@ -10,7 +10,7 @@ import * as CallInput from "../CallInput.ts"
 import * as OpenHost from "../OpenHost.ts"
 import * as Io from "../Io.ts"
 import * as Layout from "../Layout.ts"
-import type { Parameters } from "../Parameters.ts"
+import type { Parameters } from "../../jsonschema/Parameters.ts"
 import * as Progress from "../Progress.ts"
 import * as Views from "../Views.ts"
 
