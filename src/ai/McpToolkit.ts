@@ -3,8 +3,8 @@ import * as AiTool from "effect/ai/Tool"
 import * as Toolkit from "effect/ai/Toolkit"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as Predicate from "effect/Predicate"
-import * as Schema from "effect/Schema"
+import * as Result from "effect/Result"
+import type * as Schema from "effect/Schema"
 import type { Host, Tool } from "../host/Host.ts"
 import { McpHost } from "../host/Host.ts"
 import type { CallOptions } from "../rpc/Call.ts"
@@ -12,21 +12,17 @@ import * as Json from "../internal/Json.ts"
 import { quote, some } from "../internal/Text.ts"
 import * as Wire from "../protocol/Wire.ts"
 import * as ModelName from "./ModelName.ts"
+import * as ModelNumbers from "./ModelNumbers.ts"
 import * as ModelOutput from "./ModelOutput.ts"
 
 export { Failure } from "./ModelOutput.ts"
-
-/** Not the wire schema itself, whose encoder would drop the fields that it does not name. */
-const Success: Schema.Codec<Wire.CallToolResult, unknown> = Schema.Unknown.pipe(
-  Schema.refine(Schema.is(Wire.CallToolResult))
-)
 
 /** A catalog tool as Effect AI sees it. It succeeds with the server's result, and its failures go to the model. */
 export type ModelTool = AiTool.Tool<
   string,
   {
     readonly parameters: typeof Schema.Unknown
-    readonly success: typeof Success
+    readonly success: typeof Wire.CallToolResult
     readonly failure: typeof ModelOutput.Failure
     readonly failureMode: "return"
   }
@@ -55,26 +51,25 @@ const isForModels = (tool: Tool): boolean => {
 const define = (name: string, tool: Tool): ModelTool =>
   AiTool.dynamic(name, {
     description: tool.description ?? tool.title,
-    parameters: tool.inputSchema,
-    success: Success,
+    parameters: ModelNumbers.plainSchema(tool.inputSchema),
+    success: Wire.CallToolResult,
     failure: ModelOutput.Failure,
     failureMode: "return",
     toModelOutput: ModelOutput.parts
     // A provider's strict mode refuses most schemas that were not written for it.
   }).annotate(AiTool.Strict, false)
 
-const notAnObject: ModelOutput.Failure = {
-  _tag: "InvalidRequest",
-  outcome: "not-sent",
-  message: "The arguments must be a JSON object."
-}
+const invalidRequest = (message: string): Effect.Effect<never, ModelOutput.Failure> =>
+  Effect.fail({ _tag: "InvalidRequest", outcome: "not-sent", message })
 
 const handler =
   (host: Host, tool: Tool, options: Options) =>
   (params: unknown): Effect.Effect<Wire.CallToolResult, ModelOutput.Failure> => {
-    const args = params ?? {}
-    if (!Predicate.isObject(args)) return Effect.fail(notAnObject)
-    return Effect.matchEffect(host.callTool(tool.name, args, options.callOptions?.(tool)), {
+    const given = params ?? {}
+    if (!Json.isObject(given)) return invalidRequest("The arguments must be a JSON object.")
+    const args = ModelNumbers.exactArguments(tool.inputSchema, given)
+    if (Result.isFailure(args)) return invalidRequest(args.failure)
+    return Effect.matchEffect(host.callTool(tool.name, args.success, options.callOptions?.(tool)), {
       onFailure: (error) => Effect.fail(ModelOutput.hostFailure(error)),
       onSuccess: (result) =>
         result.isError === true ? Effect.fail(ModelOutput.toolFailure(result)) : Effect.succeed(result)
@@ -97,10 +92,12 @@ const build = Effect.fnUntraced(function* (host: Host, tools: ReadonlyArray<Tool
  * context of its fiber. Keep the Effect: it builds again only when the catalog has changed.
  */
 export const make = (options: Options = {}): Effect.Effect<McpToolkit, never, McpHost> => {
-  // Keyed by the catalog itself, so an entry is found only by a context that was given those tools, and goes with it.
-  const built = new WeakMap<ReadonlyArray<Tool>, McpToolkit>()
+  // Users who are given the same array of tools share a toolkit. It holds nothing of any user, but it calls one host.
+  const cache = new WeakMap<Host, WeakMap<ReadonlyArray<Tool>, McpToolkit>>()
   return Effect.gen(function* () {
     const host = yield* McpHost
+    const built = cache.get(host) ?? new WeakMap<ReadonlyArray<Tool>, McpToolkit>()
+    cache.set(host, built)
     const tools = yield* host.tools
     const toolkit = built.get(tools) ?? (yield* build(host, tools, options))
     built.set(tools, toolkit)

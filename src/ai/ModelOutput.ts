@@ -4,6 +4,7 @@ import * as Base64 from "effect/encoding/Base64"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import type { ToolCallError } from "../host/Host.ts"
+import * as ExactJson from "../internal/ExactJson.ts"
 import { quote } from "../internal/Text.ts"
 import type * as Wire from "../protocol/Wire.ts"
 
@@ -56,7 +57,7 @@ export const parts = ({ content, structuredContent }: Wire.CallToolResult): Arra
   const blocks = content.filter((block) => block.type !== "text" || block.text !== "")
   const shown = blocks.map(partOf)
   if (structuredContent !== undefined && !blocks.some((block) => block.type === "text")) {
-    shown.push(text(JSON.stringify(structuredContent)))
+    shown.push(text(ExactJson.stringify(structuredContent)))
   }
   return shown.length === 0 ? [text("The tool returned no content.")] : shown
 }

@@ -2,7 +2,9 @@
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import * as Suggest from "../internal/Suggest.ts"
+import * as ExactJson from "../internal/ExactJson.ts"
 import * as Json from "../internal/Json.ts"
+import * as LargeNumber from "../internal/LargeNumber.ts"
 import * as Text from "../internal/Text.ts"
 import { UsageError } from "./Failure.ts"
 import * as Parameters from "../jsonschema/Parameters.ts"
@@ -10,33 +12,34 @@ import * as Parameters from "../jsonschema/Parameters.ts"
 /** A value, or the end of a sentence that says why there is none. */
 type Reading<A = unknown> = Result.Result<A, string>
 
-const decimal = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i
+const decimal = /^([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?(e[+-]?\d+)?$/i
 const maxDepth = 1000
 
-/** Past 2^53 a number keeps 15 digits for certain. More would reach the server as another number, as would one that underflows. */
-const isRounded = (literal: string): boolean => {
-  const size = Math.abs(Number(literal))
-  const digits = literal.replace(/e.*|\D/gi, "").replace(/^0+/, "")
-  if (size === 0) return digits !== ""
-  return size === Infinity || (size > Number.MAX_SAFE_INTEGER && /[1-9]/.test(digits.slice(15)))
+/** A number as a person may type it, such as `+007` or `.5`, in JSON's syntax. */
+const toLiteral = (text: string): string | undefined => {
+  const match = decimal.exec(text)
+  if (match === null) return undefined
+  const [, sign, whole = "", fraction, exponent = ""] = match
+  return `${sign === "-" ? sign : ""}${whole.replace(/^0+/, "") || "0"}${fraction ? `.${fraction}` : ""}${exponent}`
 }
-
-const inexact = (literal: string): Reading<never> =>
-  Result.fail(
-    `has the number ${Text.excerpt(literal, 40)}, which is too ${Number(literal) === 0 ? "small" : "large"} to send exactly`
-  )
 
 const parse = (text: string): Reading =>
-  Result.try({ try: (): unknown => JSON.parse(text), catch: (cause) => `is not JSON (${Text.reasonOf(cause)})` })
+  Result.try({ try: () => ExactJson.parse(text), catch: (cause) => `is not JSON (${Text.reasonOf(cause)})` })
 
-const exactly = (text: string, value: unknown): Reading => {
+/** Refuses a parsed value that nests too deeply, or in whose text is a number that would be sent as 0. */
+const sendable = (text: string, value: unknown): Reading => {
   if (Json.isDeeperThan(value, maxDepth)) return Result.fail("nests too deeply")
-  const outsideStrings = text.replace(/\\./g, "").replace(/"[^"]*"/g, "")
-  const rounded = outsideStrings.match(/-?\d[\d.e+-]*/gi)?.find(isRounded)
-  return rounded === undefined ? Result.succeed(value) : inexact(rounded)
+  let tiny: string | undefined
+  ExactJson.replaceNumbers(text, (literal) => {
+    if (Number(literal) === 0 && LargeNumber.toDecimal(literal).digits !== "") tiny ??= literal
+    return undefined
+  })
+  return tiny === undefined
+    ? Result.succeed(value)
+    : Result.fail(`has the number ${Text.excerpt(tiny, 40)}, which is too small to send exactly`)
 }
 
-const json = (text: string): Reading => Result.flatMap(parse(text), (value) => exactly(text, value))
+const json = (text: string): Reading => Result.flatMap(parse(text), (value) => sendable(text, value))
 
 /** The value that a text stands for. Where a string is allowed, the text is that string, untouched. */
 export const typed = (shapes: ReadonlyArray<Parameters.Shape>, text: string): Reading => {
@@ -44,8 +47,10 @@ export const typed = (shapes: ReadonlyArray<Parameters.Shape>, text: string): Re
   const literals = shapes.flatMap((shape) => (shape.type === "literal" ? [shape.value] : []))
   if (allows("string") || literals.includes(text)) return Result.succeed(text)
 
-  if (decimal.test(text) && (allows("number") || (allows("integer") && Number.isInteger(Number(text))))) {
-    return isRounded(text) ? inexact(text) : Result.succeed(Number(text))
+  const numeral = toLiteral(text)
+  if (numeral !== undefined) {
+    const number = LargeNumber.fromLiteral(numeral)
+    if (allows("number") || (allows("integer") && LargeNumber.isInteger(number))) return sendable(numeral, number)
   }
   const parsed = parse(text)
   if (Result.isSuccess(parsed)) {
@@ -56,8 +61,8 @@ export const typed = (shapes: ReadonlyArray<Parameters.Shape>, text: string): Re
       (allows("boolean") && Predicate.isBoolean(value)) ||
       (allows("null") && value === null) ||
       (allows("array") && Array.isArray(value)) ||
-      (allows("object") && Predicate.isObject(value))
-    if (fits) return exactly(text, value)
+      (allows("object") && Json.isObject(value))
+    if (fits) return sendable(text, value)
   } else if (allows("any")) return Result.succeed(text)
   else if (text.startsWith("[") ? allows("array") : text.startsWith("{") && allows("object")) return parsed
 
@@ -72,7 +77,7 @@ const usage = (message: string): Result.Result<never, UsageError> => Result.fail
 export const object = (text: string): Result.Result<Json.JsonObject, UsageError> => {
   const read = json(text)
   if (Result.isFailure(read)) return usage(`--args ${read.failure}.`)
-  return Predicate.isObject(read.success)
+  return Json.isObject(read.success)
     ? Result.succeed(read.success)
     : usage(`--args takes a JSON object, such as '{"query": "layers"}'.`)
 }

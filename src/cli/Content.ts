@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import { constants } from "node:fs"
 import { access, mkdir, writeFile } from "node:fs/promises"
 import { join } from "node:path"
+import * as ExactJson from "../internal/ExactJson.ts"
 import * as Json from "../internal/Json.ts"
 import * as Text from "../internal/Text.ts"
 import type * as Wire from "../protocol/Wire.ts"
@@ -52,7 +53,7 @@ export const show = (block: Wire.Content): string => {
 /** A tool's result as printable text. Structured content is shown where no text stands for it. */
 export const showResult = ({ content, structuredContent }: Wire.CallToolResult): string => {
   const isAlone = structuredContent !== undefined && content.every(({ type }) => type !== "text")
-  const structured = isAlone ? [Text.printable(JSON.stringify(structuredContent, undefined, 2))] : []
+  const structured = isAlone ? [Text.printable(ExactJson.stringify(structuredContent, 2))] : []
   return [...content.map(show), ...structured].join("\n")
 }
 

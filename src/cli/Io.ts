@@ -3,6 +3,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Latch from "effect/Latch"
 import type { Readable, Writable } from "node:stream"
+import * as ExactJson from "../internal/ExactJson.ts"
 import * as Text from "../internal/Text.ts"
 import { WriteFailed } from "./Failure.ts"
 import * as Layout from "./Layout.ts"
@@ -82,7 +83,7 @@ const channel = (sink: Sink): Channel => {
           else resume(Effect.fail(new WriteFailed({ message: `Cannot write the output: ${Text.reasonOf(error)}` })))
         })
       }),
-    json: (value, indent = 2) => self.write(`${Text.printable(JSON.stringify(value, undefined, indent))}\n`),
+    json: (value, indent = 2) => self.write(`${Text.printable(ExactJson.stringify(value, indent))}\n`),
     say: (label, message) =>
       put(`${Layout.wrap(Text.printable(message), self.width, "  ", `${self.paint(labels[label], `${label}:`)} `)}\n`),
     flash: (line) => {

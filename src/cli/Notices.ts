@@ -10,6 +10,7 @@ import type { Scope } from "effect/Scope"
 import * as Stream from "effect/Stream"
 import type { Host, LogEntry, PeerStatus } from "../host/McpHost.ts"
 import { PeerUnavailable } from "../protocol/RoutingError.ts"
+import * as ExactJson from "../internal/ExactJson.ts"
 import * as Text from "../internal/Text.ts"
 import { Io } from "./Io.ts"
 import * as Layout from "./Layout.ts"
@@ -25,7 +26,7 @@ export const layerLogger = ({ err }: Io): Layer.Layer<never> =>
   ])
 
 const logLine = ({ peer, level, data = "" }: LogEntry): string =>
-  `${Text.quote(peer)} ${Text.excerpt(level, 20)}: ${Text.excerpt(Predicate.isString(data) ? data : JSON.stringify(data), 2000)}`
+  `${Text.quote(peer)} ${Text.excerpt(level, 20)}: ${Text.excerpt(Predicate.isString(data) ? data : ExactJson.stringify(data), 2000)}`
 
 /** What the summary needs to know about the run. */
 export interface Run {

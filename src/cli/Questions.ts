@@ -6,6 +6,7 @@ import * as Semaphore from "effect/Semaphore"
 import { createInterface } from "node:readline"
 import type { Ask } from "../config/ResolveContext.ts"
 import type * as Input from "../era/Input.ts"
+import * as ExactJson from "../internal/ExactJson.ts"
 import * as Text from "../internal/Text.ts"
 import type * as Wire from "../protocol/Wire.ts"
 import * as Arguments from "./Arguments.ts"
@@ -75,7 +76,7 @@ const field = Effect.fnUntraced(function* ({ err }: Io, line: Line, parameter: P
   const { name, shapes, required, description } = parameter
   const isList = shapes.some(({ type }) => type === "array")
   const isFlag = shapes.some(({ type }) => type === "boolean")
-  const fallback = parameter.default === undefined ? "optional" : `default ${JSON.stringify(parameter.default)}`
+  const fallback = parameter.default === undefined ? "optional" : `default ${ExactJson.stringify(parameter.default)}`
   const facts = [isFlag ? "y/n" : Parameters.describe(shapes), required ? "required" : Text.excerpt(fallback)]
   const about = `${Text.excerpt(description ?? name)} (${facts.join(", ")}${isList ? ", with commas between" : ""})`
   let lead = `${err.paint("dim", Layout.wrap(about, err.width))}\n`

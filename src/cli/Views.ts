@@ -1,6 +1,7 @@
 /** The capability table and the catalog, as text. */
 import * as Arr from "effect/Array"
 import type { McpHost } from "../index.ts"
+import * as ExactJson from "../internal/ExactJson.ts"
 import * as Text from "../internal/Text.ts"
 import * as Failure from "./Failure.ts"
 import type { Page, Style } from "./Io.ts"
@@ -103,7 +104,8 @@ export const toolsByPeer = (page: Page, rows: ReadonlyArray<McpHost.Tool>): stri
 
 const parameters = (page: Page, title: string, { named }: Parameters.Parameters): string => {
   const entries = named.flatMap((each) => {
-    const fallback = each.default === undefined ? "" : `, default ${Text.excerpt(JSON.stringify(each.default), 80)}`
+    const fallback =
+      each.default === undefined ? "" : `, default ${Text.excerpt(ExactJson.stringify(each.default), 80)}`
     const facts = `${Parameters.describe(each.shapes)}${each.required ? ", required" : fallback}`
     return [
       Layout.wrap(facts, page.width, "    ", `  ${page.paint("cyan", name(each.name))}: `),

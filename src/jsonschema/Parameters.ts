@@ -1,5 +1,6 @@
-/** Reads from a JSON Schema what a person needs in order to fill it in. Whatever it cannot read allows anything. */
+/** Reads the names and types of the parameters in a JSON Schema. A part that it cannot read allows any value. */
 import * as Predicate from "effect/Predicate"
+import * as ExactJson from "../internal/ExactJson.ts"
 import * as Json from "../internal/Json.ts"
 import * as Text from "../internal/Text.ts"
 
@@ -44,12 +45,12 @@ const partsOf = (root: unknown, schema: unknown): Array<Json.JsonObject> => {
     }
     for (const each of listAt(part, "allOf")) parts.add(each)
   }
-  return [...parts].filter(Predicate.isObject)
+  return [...parts].filter(Json.isObject)
 }
 
 const branchesOf = (schema: unknown): Array<unknown> => [...listAt(schema, "anyOf"), ...listAt(schema, "oneOf")]
 const propertiesOf = ({ properties }: Json.JsonObject): Array<[string, unknown]> =>
-  Predicate.isObject(properties) ? Object.entries(properties) : []
+  Json.isObject(properties) ? Object.entries(properties) : []
 const first = (parts: ReadonlyArray<Json.JsonObject>, key: string): unknown => parts.find((part) => key in part)?.[key]
 
 const fieldsOf = (
@@ -115,7 +116,7 @@ const describeField = ({ name, required, shapes }: Parameter): string =>
 /** Shapes in TypeScript's notation, fit to print. */
 export const describe = (shapes: ReadonlyArray<Shape>): string => {
   const names = shapes.map((shape) => {
-    if (shape.type === "literal") return Text.excerpt(JSON.stringify(shape.value), 60)
+    if (shape.type === "literal") return Text.excerpt(ExactJson.stringify(shape.value), 60)
     if (shape.type === "object" && shape.fields.length > 0) return `{ ${Text.some(shape.fields, describeField, 20)} }`
     if (shape.type !== "array") return shape.type
     return shape.items.length > 1 ? `(${describe(shape.items)})[]` : `${describe(shape.items)}[]`

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Logger, Schema, Stream } from "effect"
-import { AuthContext, McpHost, Policy } from "effect-mcp-host"
+import { AuthContext, McpHost, Policy, Wire } from "effect-mcp-host"
 import { McpToolkit } from "effect-mcp-host/ai"
 import { Reply, ScriptedServer } from "effect-mcp-host/testing"
 import { LanguageModel, Prompt, Tool, Toolkit } from "effect/ai"
@@ -53,6 +53,61 @@ describe("McpToolkit", () => {
         "new:search",
         "old:search"
       ])
+    })
+  )
+
+  it.effect("shows a model the digits of a large integer, and never sends one that its provider has rounded", () =>
+    Effect.gen(function* () {
+      const id = "1234567890123456789"
+      const list = `{"tools":[{"name":"get","inputSchema":{"type":"object","properties":{
+        "id":{"type":"integer","maximum":9223372036854775807},"kind":{"enum":[${id}]},"text":{"type":"string"},
+        "mass":{"type":"number"},"rows":{"type":"array","items":{"type":"object","properties":{"id":{"type":"number"}}}}}}}]}`
+      const reply = (result) => (request) => Reply.raw(`{"jsonrpc":"2.0","id":${request.id},"result":${result}}`)
+      const server = ScriptedServer.make({
+        tools: ["get"],
+        on: { "tools/list": reply(list), "tools/call": reply(`{"structuredContent":{"id":${id}}}`) }
+      })
+      const { offered, results } = yield* using(
+        { p: server.peer() },
+        turn(
+          McpToolkit.all,
+          ["get", { id, kind: id, text: id, mass: 6.02e23, rows: [{ id }] }],
+          ["get", JSON.parse(`{"rows":[{"id":${id}}]}`)]
+        )
+      )
+      expect(Tool.getJsonSchema(offered[0]).properties).toMatchObject({
+        id: { maximum: 2 ** 63 },
+        kind: { enum: [id] }
+      })
+      expect(server.received("tools/call").map(({ message }) => Wire.stringify(message.params.arguments))).toEqual([
+        `{"id":${id},"kind":${id},"text":"${id}","mass":6.02e+23,"rows":[{"id":${id}}]}`
+      ])
+      expect(String(results[0].result.structuredContent.id)).toBe(id)
+      expect(Prompt.toolModelOutputToText(results[0].modelOutput)).toBe(`{"id":${id}}`)
+      expect(results[1].result).toMatchObject({
+        _tag: "InvalidRequest",
+        outcome: "not-sent",
+        message: expect.stringContaining("in a string")
+      })
+    })
+  )
+
+  it.effect("calls as its own user and on its own host when they are all given the same array of tools", () =>
+    Effect.gen(function* () {
+      const servers = [0, 1].map(() => ScriptedServer.make({ kind: "http", tools: ["echo"] }))
+      const hosts = yield* Effect.forEach(servers, (server) => hostOf({ p: server.peer() }, { multiUser: true }))
+      const tools = Effect.succeed(yield* as("ann")(hosts[0].tools))
+      const [first, second] = hosts.map((host) => ({ ...host, tools }))
+      const toolkit = McpToolkit.make()
+      for (const [host, user] of [
+        [first, "ann"],
+        [first, "bob"],
+        [second, "bob"]
+      ]) {
+        yield* turn(toolkit, ["echo"]).pipe(as(user), Effect.provideService(McpHost.McpHost, host))
+      }
+      const callers = servers.map((server) => server.received("tools/call").map(({ context }) => context))
+      expect(callers).toEqual([["ann", "bob"], ["bob"]])
     })
   )
 

@@ -5,6 +5,7 @@ import * as Result from "effect/Result"
 import * as Arguments from "../../src/cli/Arguments.ts"
 import * as Parameters from "../../src/jsonschema/Parameters.ts"
 import type { JsonObject } from "../../src/internal/Json.ts"
+import * as Wire from "../../src/protocol/Wire.ts"
 import { controlCode } from "./support.ts"
 
 const read = (schema: JsonObject, words: ReadonlyArray<string>, args = "{}") =>
@@ -45,16 +46,29 @@ it.each<[unknown, string, string]>([
   [{ type: "number" }, "a=", "takes number"],
   [{ type: "number" }, "a=0x10", "takes number"],
   [{ type: "integer" }, "a=1e-400", "too small"],
-  [{ type: "number" }, "a=1e999", "too large"],
-  [{ type: "integer" }, "a=9007199254740993", "too large"],
-  [{ type: "integer" }, "a=9.007199254740993e15", "too large"],
-  [{ type: "object" }, 'a={"id":-9007199254740993}', "too large"],
-  [{}, "a=9007199254740993", "too large"],
+  [{ type: "object" }, 'a={"b":[1e-400]}', "too small"],
+  [{ type: "integer" }, "a=9007199254740993.5", "takes integer"],
+  [{ type: "object" }, "a=9007199254740993", "takes object"],
+  [{ type: "number" }, "a=.", "takes number"],
   [{ type: "boolean" }, "a=no", "takes boolean"],
   [{ enum: ["x", "y"] }, "a=z", 'takes "x" | "y"'],
   [{ type: "array" }, "a=[1,", "is not JSON"],
   [{ type: "string" }, "a", "Expected key=value"]
 ])("%j refuses %s", (schema, word, reason) => expect(outcome(withA(schema), [word])).toContain(reason))
+
+it.each<[unknown, string, string]>([
+  [{ type: "number" }, "a=1e999", "1e999"],
+  [{ type: "number" }, "a=-.5", "-0.5"],
+  [{ type: "integer" }, "a=+009007199254740993.", "9007199254740993"],
+  [{ type: "integer" }, "a=9.007199254740993e15", "9.007199254740993e15"],
+  [{ type: "object" }, 'a={"id":-9007199254740993}', '{"id":-9007199254740993}'],
+  [{ type: "string" }, "a=9007199254740993", '"9007199254740993"'],
+  [{ type: "string" }, "a:=9007199254740993", "9007199254740993"],
+  [{ enum: Wire.parse("[9007199254740993]") }, "a=9007199254740993", "9007199254740993"],
+  [{}, "a=9007199254740993", "9007199254740993"]
+])("%j sends %s as %s", (schema, word, sent) =>
+  expect(Wire.stringify(outcome(withA(schema), [word]))).toBe(`{"a":${sent}}`)
+)
 
 it("describes nested parameters, also those that contain themselves", () => {
   const edit = { type: "object", properties: { old: { type: "string" }, at: { $ref: "#/$defs/n" } }, required: ["old"] }
@@ -78,7 +92,6 @@ it("lays pairs over --args, and repeats only arrays", () => {
   expect(outcome(search, ["query=new", "tags=a", "tags=b"], base)).toEqual({ query: "new", tags: ["a", "b"], extra: 1 })
   expect(outcome(search, ["query=a", "query=b"])).toContain("given twice")
   expect(outcome(search, [], "[]")).toContain("takes a JSON object")
-  expect(outcome(search, [], '{"query": 12345678901234567890}')).toContain("too large")
   expect(JSON.stringify(outcome({}, ["__proto__=1"]))).toBe('{"__proto__":1}')
 })
 
@@ -124,7 +137,7 @@ it.effect("any schema and any text give arguments that survive JSON, or a printa
         expect(result.failure._tag).toBe("UsageError")
         expect(result.failure.message).not.toMatch(controlCode)
       } else {
-        const sent = JSON.stringify(result.success)
+        const sent = Wire.stringify(result.success)
         expect(sent).not.toMatch(/9007199254740992|null/)
       }
       expect(outcome(withA({ type: "string" }), [`a=${text}`])).toEqual({ a: text })

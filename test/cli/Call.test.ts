@@ -111,3 +111,14 @@ it("never takes an answer from a pipe", async () => {
   expect([code, json().error._tag]).toEqual([1, "InputFailed"])
   expect(json().error.message).toContain("terminal")
 })
+
+it("keeps the digits of a large integer in arguments, form answers and both forms of output", async () => {
+  setUp({ a: { traits: ["exact"] } })
+  const id = "1234567890123456789"
+  const sent = await run(["call", "a/request", `pair=${id}`, "--args", `{"json":[${id}]}`])
+  expect(sent.stdout).toContain(`"arguments":{"json":[${id}],"pair":${id}}`)
+  const answered = await run(["call", "a/ask", "mode=form"], { stdin: `y\n1\n${id}\n\n\ny\n`, tty: ["stdin"] })
+  expect(answered.stdout).toContain(`"age":${id}`)
+  expect((await run(["call", "a/record"])).stdout).toBe(`{\n  "id": ${id}\n}\n`)
+  expect((await run(["call", "a/record", "--json"])).stdout).toContain(`"id": ${id}\n`)
+})

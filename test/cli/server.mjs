@@ -1,5 +1,5 @@
 /**
- * A small stdio server with no dependencies, so that it starts fast: `server.mjs NAME [legacy] [changed] [promptless] [METHOD...]`.
+ * A small stdio server with no dependencies, so that it starts fast: `server.mjs NAME [legacy] [changed] [promptless] [exact] [METHOD...]`.
  * Each METHOD is answered with an error.
  * If JOURNAL names a file, it notes there its process id and each method that it is sent.
  */
@@ -9,7 +9,9 @@ import { createInterface } from "node:readline"
 const [name, ...traits] = process.argv.slice(2)
 const isLegacy = traits.includes("legacy")
 const note = (event) => process.env.JOURNAL && appendFileSync(process.env.JOURNAL, `${name} ${event}\n`)
-const send = (message) => process.stdout.write(`${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`)
+/** A string such as "#123" is sent as that number, with all its digits. */
+const send = (message) =>
+  process.stdout.write(`${JSON.stringify({ jsonrpc: "2.0", ...message }).replace(/"#(\d+)"/g, "$1")}\n`)
 const text = (value) => ({ content: [{ type: "text", text: value }] })
 const controls = "\u001b]0;title\u0007\u009b2J\r\u202e"
 const blob = Buffer.from([0, 255, 1]).toString("base64")
@@ -31,6 +33,11 @@ const questions = {
   url: { mode: "url", message: "Pay here.", url: "http://127.0.0.1/pay" }
 }
 
+const ask = ({ arguments: { mode } }) => ({
+  resultType: "input_required",
+  inputRequests: { q: { method: "elicitation/create", params: questions[mode] } }
+})
+
 const tools = {
   echo: ({ arguments: args }) => text(JSON.stringify(args)),
   fail: () => ({ ...text("it broke"), isError: true }),
@@ -48,15 +55,14 @@ const tools = {
     }
     return text(`done${controls}`)
   },
-  ask: ({ arguments: { mode }, inputResponses }) =>
-    inputResponses
-      ? text(JSON.stringify(inputResponses.q))
-      : {
-          resultType: "input_required",
-          inputRequests: { q: { method: "elicitation/create", params: questions[mode] } }
-        }
+  ask: (params) => (params.inputResponses ? text(JSON.stringify(params.inputResponses.q)) : ask(params))
 }
 if (traits.includes("changed")) delete tools.fail
+if (traits.includes("exact")) {
+  tools.record = () => ({ content: [], structuredContent: { id: "#1234567890123456789" } })
+  tools.request = (_, line) => text(line)
+  tools.ask = (params, line) => (params.inputResponses ? text(line) : ask(params))
+}
 
 const properties = { text: { type: "string", description: "What to say" }, times: { type: "integer", default: 1 } }
 const describe = (tool) => ({
@@ -74,7 +80,7 @@ const methods = {
     ? { initialize: ({ protocolVersion }) => ({ protocolVersion, capabilities, serverInfo }) }
     : { "server/discover": () => ({ supportedVersions: ["2026-07-28"], capabilities }) }),
   "tools/list": () => ({ tools: Object.keys(tools).map(describe) }),
-  "tools/call": (params) => tools[params.name](params),
+  "tools/call": (params, line) => tools[params.name](params, line),
   "prompts/list": () => ({ prompts: [{ name: "greet", arguments: [{ name: "who", required: true }] }] }),
   "prompts/get": (params) => ({ messages: [{ role: "user", content: greeting(params.arguments.who).content[0] }] }),
   "resources/list": () => ({ resources: [{ uri: "mem://note", name: "A note" }] }),
@@ -91,6 +97,6 @@ createInterface({ input: process.stdin }).on("line", (line) => {
   if (id === undefined) return
   if (!(method in methods)) return send({ id, error: { code: -32601, message: "Method not found" } })
   if (traits.includes(method)) return send({ id, error: { code: -32603, message: "Out of order" } })
-  const result = methods[method](params)
+  const result = methods[method](params, line)
   if (result !== undefined) send({ id, result })
 })

@@ -2,6 +2,7 @@ import { describe, expect, it } from "@effect/vitest"
 import { Result, Schema } from "effect"
 import { validateHeaderValue } from "node:http"
 import * as HeaderMirror from "../../src/core/HeaderMirror.ts"
+import * as ExactJson from "../../src/internal/ExactJson.ts"
 
 const decode = (value: string) => {
   const base64 = /^=\?base64\?(.*)\?=$/.exec(value)?.[1]
@@ -123,4 +124,12 @@ describe("headers", () => {
     const all = HeaderMirror.headers("v", "tools/call", { arguments: { a } }, [{ header: "h", path: ["a", "b"] }])
     expect(all.h).toBe(value)
   })
+})
+
+it("mirrors all the digits of a large integer or a bigint", () => {
+  const id = "1234567890123456789"
+  for (const value of [ExactJson.parse(id), BigInt(id)]) {
+    const mirrored = [{ header: "mcp-param-id", path: ["id"] }]
+    expect(HeaderMirror.headers("v", "tools/call", { arguments: { id: value } }, mirrored)["mcp-param-id"]).toBe(id)
+  }
 })

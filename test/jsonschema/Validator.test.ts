@@ -1,6 +1,7 @@
 import { describe, expect, it, vi } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import * as Validator from "../../src/jsonschema/Validator.ts"
+import * as ExactJson from "../../src/internal/ExactJson.ts"
 import type { JsonObject } from "../../src/internal/Json.ts"
 
 const compile = (schema: JsonObject) => Effect.runPromise(Validator.compile(schema))
@@ -159,5 +160,35 @@ describe("lookaheads at the start", () => {
 
   it.each(["^(?!a)b|a", "(?!a)b", "^(?!(a))b", "^(?!a)*b", "^(?!a)b)(c"])("%s stays unchecked", async (pattern) => {
     expect(await verdicts({ pattern }, "ab")).toBe("Unchecked")
+  })
+})
+
+describe("large numbers", () => {
+  const [id, next] = ["1234567890123456789", "1234567890123456790"]
+  it.each([
+    [`{"type":"integer"}`, `${id},1e400,${id}.5`, "Valid Valid Invalid"],
+    [`{"type":"number"}`, `${id},${id}.5`, "Valid Valid"],
+    [`{"type":["object","string"]}`, id, "Invalid"],
+    [`{"required":["a"],"maxProperties":0}`, id, "Valid"],
+    [`{"maximum":${id}}`, `${id},${next},5,1e400`, "Valid Invalid Valid Invalid"],
+    [`{"minimum":${next}}`, `${id},${next},5`, "Invalid Valid Invalid"],
+    [`{"exclusiveMaximum":${next},"exclusiveMinimum":0}`, `${id},${next},-${id},-0`, "Valid Invalid Invalid Invalid"],
+    [
+      `{"items":{"$ref":"#"},"additionalProperties":{"$ref":"#"},"maximum":${id}}`,
+      `[{"a":${id}}],[1,{"a":${next}}]`,
+      "Valid Invalid"
+    ],
+    [
+      `{"$ref":"#/$defs/a","$defs":{"a":{"const":${id}}}}`,
+      `${id},${id}.0,${next},"${id}"`,
+      "Valid Valid Invalid Invalid"
+    ],
+    [`{"enum":[1e21,{"a":${id}}]}`, `1000000000000000000000,{"a":${id}},{"a":${next}}`, "Valid Valid Invalid"],
+    [`{"multipleOf":10}`, `${id},${next},1e400,1e999999999`, "Invalid Valid Valid Unchecked"],
+    [`{"multipleOf":${id}}`, `2469135780246913578,${next},0`, "Valid Invalid Valid"],
+    [`{"uniqueItems":true}`, `[${id},${next},"${id}"],[${id},${id}.0]`, "Valid Invalid"],
+    [`{"maxLength":${id},"maxItems":1e400}`, `"a",[1]`, "Valid Valid"]
+  ])("%s judges %s", async (schema, values, expected) => {
+    expect(await verdicts(ExactJson.parse(schema), ...ExactJson.parse(`[${values}]`))).toBe(expected)
   })
 })
