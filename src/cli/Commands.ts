@@ -3,18 +3,11 @@ import * as Argument from "effect/cli/Argument"
 import * as Command from "effect/cli/Command"
 import * as Flag from "effect/cli/Flag"
 import * as Effect from "effect/Effect"
-import type { FileSystem } from "effect/FileSystem"
 import * as Option from "effect/Option"
-import type { Path } from "effect/Path"
-import type { Scope } from "effect/Scope"
 import type { Tagged } from "./Failure.ts"
-import type { Source } from "./OpenHost.ts"
 import { Io } from "./Io.ts"
-
-/** What a verb does. Its scope closes, and its servers stop, after it has printed its answer. */
-export type Run = Effect.fn.Return<void, Tagged, Needs>
-
-type Needs = Io | Scope | FileSystem | Path
+import type { Source } from "./OpenHost.ts"
+import type { Services } from "./Verb.ts"
 
 const toggle = (name: string, description: string) =>
   Flag.Boolean(name).pipe(Flag.withDescription(description), Flag.withoutNegation, Flag.withDefault(false))
@@ -57,7 +50,7 @@ const verb = <const Name extends string, const Config extends Command.Command.Co
   name: Name,
   description: string,
   config: Config,
-  load: () => Promise<(input: Command.Command.Config.Infer<Config> & Source) => Effect.Effect<void, Tagged, Needs>>,
+  load: () => Promise<(input: Command.Command.Config.Infer<Config> & Source) => Effect.Effect<void, Tagged, Services>>,
   ...shown: Examples
 ) =>
   Command.make(

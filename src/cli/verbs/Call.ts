@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as Text from "../../internal/Text.ts"
 import type * as Wire from "../../protocol/Wire.ts"
-import type { Run } from "../Commands.ts"
+import type { Run } from "../Verb.ts"
 import * as Content from "../Content.ts"
 import * as CallInput from "../CallInput.ts"
 import * as OpenHost from "../OpenHost.ts"

@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import type { Step } from "../../protocol/Step.ts"
 import * as Text from "../../internal/Text.ts"
-import type { Run } from "../Commands.ts"
+import type { Run } from "../Verb.ts"
 import * as OpenHost from "../OpenHost.ts"
 import * as Io from "../Io.ts"
 import * as Layout from "../Layout.ts"
