@@ -28,7 +28,7 @@ export type ModelTool = AiTool.Tool<
   }
 >
 
-/** The tools of one moment, by model name, with their handlers. */
+/** The tools of one version of the catalog, by model name, with their handlers. */
 export interface McpToolkit extends Toolkit.WithHandler<Record<string, ModelTool>> {
   /** The catalog tool behind each model name. */
   readonly catalog: ReadonlyMap<string, Tool>

@@ -51,7 +51,7 @@ const partOf = (block: Wire.Content): Prompt.ToolModelOutputPart => {
   }
 }
 
-/** The content of a result, and its structured content if no text stands for that. `_meta` is not for the model. */
+/** The content of a result, and its structured content if there is no text block. `_meta` is not for the model. */
 export const parts = ({ content, structuredContent }: Wire.CallToolResult): Array<Prompt.ToolModelOutputPart> => {
   // Some providers refuse empty text.
   const blocks = content.filter((block) => block.type !== "text" || block.text !== "")

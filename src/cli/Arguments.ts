@@ -1,4 +1,4 @@
-/** Turns what was typed into a call's arguments. Nothing is guessed where the schema speaks, and nothing is rounded. */
+/** Turns what was typed into a call's arguments. The schema decides each type, and no integer is rounded. */
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import * as Suggest from "../internal/Suggest.ts"
@@ -10,7 +10,7 @@ import { UsageError } from "./Failure.ts"
 import * as Parameters from "../jsonschema/Parameters.ts"
 
 /** A value, or the end of a sentence that says why there is none. */
-type Reading<A = unknown> = Result.Result<A, string>
+type Parsed<A = unknown> = Result.Result<A, string>
 
 const decimal = /^([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?(e[+-]?\d+)?$/i
 const maxDepth = 1000
@@ -23,11 +23,11 @@ const toLiteral = (text: string): string | undefined => {
   return `${sign === "-" ? sign : ""}${whole.replace(/^0+/, "") || "0"}${fraction ? `.${fraction}` : ""}${exponent}`
 }
 
-const parse = (text: string): Reading =>
+const parse = (text: string): Parsed =>
   Result.try({ try: () => ExactJson.parse(text), catch: (cause) => `is not JSON (${Text.reasonOf(cause)})` })
 
 /** Refuses a parsed value that nests too deeply, or in whose text is a number that would be sent as 0. */
-const sendable = (text: string, value: unknown): Reading => {
+const sendable = (text: string, value: unknown): Parsed => {
   if (Json.isDeeperThan(value, maxDepth)) return Result.fail("nests too deeply")
   let tiny: string | undefined
   ExactJson.replaceNumbers(text, (literal) => {
@@ -39,10 +39,10 @@ const sendable = (text: string, value: unknown): Reading => {
     : Result.fail(`has the number ${Text.excerpt(tiny, 40)}, which is too small to send exactly`)
 }
 
-const json = (text: string): Reading => Result.flatMap(parse(text), (value) => sendable(text, value))
+const json = (text: string): Parsed => Result.flatMap(parse(text), (value) => sendable(text, value))
 
 /** The value that a text stands for. Where a string is allowed, the text is that string, untouched. */
-export const typed = (shapes: ReadonlyArray<Parameters.Shape>, text: string): Reading => {
+export const typed = (shapes: ReadonlyArray<Parameters.Shape>, text: string): Parsed => {
   const allows = (type: Parameters.Shape["type"]): boolean => shapes.some((shape) => shape.type === type)
   const literals = shapes.flatMap((shape) => (shape.type === "literal" ? [shape.value] : []))
   if (allows("string") || literals.includes(text)) return Result.succeed(text)
@@ -96,7 +96,7 @@ export const pair = (word: string): Result.Result<Pair, UsageError> => {
     : usage(`Expected key=value, not ${Text.quote(word)}. Put quotes around a value that has spaces.`)
 }
 
-const unknown = (key: string, names: ReadonlyArray<string>): Result.Result<never, UsageError> => {
+const unknownParameter = (key: string, names: ReadonlyArray<string>): Result.Result<never, UsageError> => {
   const near = Suggest.near(key, names)
   const advice =
     near.length > 0
@@ -105,7 +105,7 @@ const unknown = (key: string, names: ReadonlyArray<string>): Result.Result<never
   return usage(`There is no parameter ${Text.quote(key)}. ${advice}`)
 }
 
-/** The arguments: `base` as it is, with each pair laid over it. A key that is repeated adds to its array. */
+/** The arguments: `base` as it is, with each pair overriding its field. A key that is repeated adds to its array. */
 export const build = (
   { named, others }: Parameters.Parameters,
   base: Json.JsonObject,
@@ -117,7 +117,7 @@ export const build = (
     const isJson = key.endsWith(":") && !shapesByName.has(key)
     const name = isJson ? key.slice(0, -1) : key
     const shapes = shapesByName.get(name) ?? others
-    if (shapes.length === 0) return unknown(name, [...shapesByName.keys()])
+    if (shapes.length === 0) return unknownParameter(name, [...shapesByName.keys()])
     const read = isJson ? json(text) : typed(shapes, text)
     if (Result.isFailure(read)) return usage(`The parameter ${Text.quote(name)} ${read.failure}.`)
     if (!given.has(name)) given.set(name, read.success)
@@ -127,9 +127,9 @@ export const build = (
   const args = { ...base, ...Object.fromEntries(given) }
   const missing = named.filter(({ name, required }) => required && !Object.hasOwn(args, name))
   if (missing.length === 0) return Result.succeed(args)
-  const strays = Object.keys(args).filter((key) => !shapesByName.has(key))
-  const slip = strays.find((key) => missing.some(({ name }) => Suggest.near(key, [name]).length > 0))
-  if (slip !== undefined) return unknown(slip, [...shapesByName.keys()])
+  const undeclared = Object.keys(args).filter((key) => !shapesByName.has(key))
+  const misspelt = undeclared.find((key) => missing.some(({ name }) => Suggest.near(key, [name]).length > 0))
+  if (misspelt !== undefined) return unknownParameter(misspelt, [...shapesByName.keys()])
   const list = Text.some(missing, ({ name, shapes }) => `${Text.quote(name)} (${Parameters.describe(shapes)})`, 20)
   return usage(`Missing ${list}. Give key=value, or JSON with --args (--args - reads it from stdin).`)
 }

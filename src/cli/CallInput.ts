@@ -1,4 +1,4 @@
-/** What `call` and `prompt` are given to fill in a tool or a prompt. */
+/** The command-line input that `call` and `prompt` share. */
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import { buffer } from "node:stream/consumers"
@@ -24,7 +24,7 @@ const stdin: Effect.Effect<string, UsageError, Io> = Io.use((io) =>
   })
 )
 
-/** Checks all that can be checked before a server starts. Gives the function that does the rest. */
+/** Checks all that can be checked before a server starts. Gives a function that builds the arguments from the parameters. */
 export const prepare = Effect.fnUntraced(function* ({
   args = "{}",
   pairs

@@ -9,10 +9,10 @@ import { Io } from "./Io.ts"
 import type { Source } from "./OpenHost.ts"
 import type { Services } from "./Verb.ts"
 
-const toggle = (name: string, description: string) =>
+const booleanFlag = (name: string, description: string) =>
   Flag.Boolean(name).pipe(Flag.withDescription(description), Flag.withoutNegation, Flag.withDefault(false))
 
-const setting = (flag: Flag.Flag<string>, metavar: string, description: string) =>
+const stringFlag = (flag: Flag.Flag<string>, metavar: string, description: string) =>
   flag.pipe(
     Flag.withMetavar(metavar),
     Flag.withDescription(description),
@@ -20,10 +20,11 @@ const setting = (flag: Flag.Flag<string>, metavar: string, description: string) 
     Flag.map(Option.getOrUndefined)
   )
 
-const word = (name: string, description: string) => Argument.String(name).pipe(Argument.withDescription(description))
+const positional = (name: string, description: string) =>
+  Argument.String(name).pipe(Argument.withDescription(description))
 
-const optionalWord = (name: string, description: string) =>
-  word(name, description).pipe(Argument.optional, Argument.map(Option.getOrUndefined))
+const optionalPositional = (name: string, description: string) =>
+  positional(name, description).pipe(Argument.optional, Argument.map(Option.getOrUndefined))
 
 type Examples = ReadonlyArray<readonly [description: string, args: string]>
 
@@ -32,7 +33,7 @@ const examples = (...list: Examples) =>
 
 const program = Command.make("mcp-host").pipe(
   Command.withSharedFlags({
-    config: setting(
+    config: stringFlag(
       Flag.String("config"),
       "FILE",
       "The config file. Default: $MCP_HOST_CONFIG, else mcp-host/config.json in your config folder"
@@ -42,7 +43,7 @@ const program = Command.make("mcp-host").pipe(
       Flag.withDescription("Let these servers try the legacy handshake, for this run"),
       Flag.atLeast(0)
     ),
-    json: toggle("json", "Print one JSON document, also for a failure")
+    json: booleanFlag("json", "Print one JSON document, also for a failure")
   })
 )
 
@@ -51,7 +52,7 @@ const verb = <const Name extends string, const Config extends Command.Command.Co
   description: string,
   config: Config,
   load: () => Promise<(input: Command.Command.Config.Infer<Config> & Source) => Effect.Effect<void, Tagged, Services>>,
-  ...shown: Examples
+  ...usages: Examples
 ) =>
   Command.make(
     name,
@@ -63,15 +64,15 @@ const verb = <const Name extends string, const Config extends Command.Command.Co
       const run = yield* Effect.promise(load)
       yield* Effect.scoped(run(Object.assign({}, input, shared)))
     })
-  ).pipe(Command.withDescription(description), Command.withExamples(examples(...shown)))
+  ).pipe(Command.withDescription(description), Command.withExamples(examples(...usages)))
 
-const peer = word("peer", "A server's name in the config file")
-const save = setting(Flag.String("save"), "DIR", "Save binary content in this folder. No file is overwritten")
-const filling = {
-  pairs: word("key=value", "An argument, typed by its schema. With key:=value the value is JSON").pipe(
+const peer = positional("peer", "A server's name in the config file")
+const save = stringFlag(Flag.String("save"), "DIR", "Save binary content in this folder. No file is overwritten")
+const callInput = {
+  pairs: positional("key=value", "An argument, typed by its schema. With key:=value the value is JSON").pipe(
     Argument.variadic()
   ),
-  args: setting(Flag.String("args"), "JSON", "The arguments as a JSON object, or - to read that from stdin"),
+  args: stringFlag(Flag.String("args"), "JSON", "The arguments as a JSON object, or - to read that from stdin"),
   save
 }
 
@@ -79,7 +80,7 @@ const verbs = [
   verb(
     "status",
     "Show each server's state, and what to do if it is unavailable",
-    { watch: toggle("watch", "Keep running, and show each change") },
+    { watch: booleanFlag("watch", "Keep running, and show each change") },
     async () => (await import("./verbs/Status.ts")).status,
     ["Check the servers of an editor's config", "status --config ~/.cursor/mcp.json"],
     ["Follow restarts", "status --watch"]
@@ -87,7 +88,7 @@ const verbs = [
   verb(
     "tools",
     "List or search the tools, or show one tool's parameters",
-    { name: optionalWord("name", "A tool to show, a server to list, or text to search for") },
+    { name: optionalPositional("name", "A tool to show, a server to list, or text to search for") },
     async () => (await import("./verbs/Tools.ts")).tools,
     ["Search names and descriptions", "tools directory"],
     ["Show one tool, starting only its server", "tools files/read_text_file"]
@@ -95,7 +96,7 @@ const verbs = [
   verb(
     "call",
     "Call a tool",
-    { name: word("name", "A tool's name. As peer/tool, it starts only that server"), ...filling },
+    { name: positional("name", "A tool's name. As peer/tool, it starts only that server"), ...callInput },
     async () => (await import("./verbs/Call.ts")).call,
     ["Values take the types of the tool's schema", "call files/read_text_file path=notes.md head=5"],
     ["Arguments from stdin, the result as JSON", "call search --args - --json < query.json"],
@@ -104,14 +105,14 @@ const verbs = [
   verb(
     "resources",
     "List resources and resource templates",
-    { peer: optionalWord("peer", "List only this server's") },
+    { peer: optionalPositional("peer", "List only this server's") },
     async () => (await import("./verbs/Resources.ts")).resources,
     ["One server's resources", "resources docs"]
   ),
   verb(
     "read",
     "Read a resource",
-    { peer, uri: word("uri", "The resource's URI"), save },
+    { peer, uri: positional("uri", "The resource's URI"), save },
     async () => (await import("./verbs/Resources.ts")).read,
     ["Print a text", "read docs docs://guide.md"],
     ["Save an image", "read docs docs://logo.png --save ."]
@@ -126,7 +127,7 @@ const verbs = [
   verb(
     "prompt",
     "Fill in a prompt",
-    { name: word("name", "A prompt's name. As peer/prompt, it starts only that server"), ...filling },
+    { name: positional("name", "A prompt's name. As peer/prompt, it starts only that server"), ...callInput },
     async () => (await import("./verbs/Prompts.ts")).prompt,
     ["Arguments are always text", "prompt docs/summarize topic=layers"]
   ),
@@ -152,14 +153,14 @@ const verbs = [
   verb(
     "snapshot",
     "Record the servers' eras, capabilities and tools",
-    { out: setting(Flag.String("out"), "FILE", "Write this file instead of stdout") },
+    { out: stringFlag(Flag.String("out"), "FILE", "Write this file instead of stdout") },
     async () => (await import("./verbs/Snapshots.ts")).snapshot,
     ["Keep it beside the code that relies on it", "snapshot --out mcp.snapshot.json"]
   ),
   verb(
     "diff",
     "Compare with a snapshot, and exit 1 unless all changes are safe",
-    { file: word("file", "A file that snapshot wrote") },
+    { file: positional("file", "A file that snapshot wrote") },
     async () => (await import("./verbs/Snapshots.ts")).diff,
     ["In CI", "diff mcp.snapshot.json"]
   ),

@@ -1,4 +1,4 @@
-/** Which config file a run uses. A file names commands to start, so lying in the working directory is never enough. */
+/** Which config file a run uses. A file names commands to start, so one in the working directory is used only if it is named. */
 import * as Effect from "effect/Effect"
 import { existsSync } from "node:fs"
 import { homedir } from "node:os"
@@ -33,12 +33,12 @@ const inHome = [
   "AppData/Roaming/Code/User/mcp.json"
 ]
 
-const own = (): string => {
+const defaultPath = (): string => {
   const named = process.env[process.platform === "win32" ? "APPDATA" : "XDG_CONFIG_HOME"]
   return join(named !== undefined && isAbsolute(named) ? named : join(homedir(), ".config"), "mcp-host", "config.json")
 }
 
-const offer = (files: ReadonlyArray<string>): string =>
+const suggestCommands = (files: ReadonlyArray<string>): string =>
   files.map((file) => `\n  mcp-host status --config ${Shell.quote(file)}`).join("")
 
 /** The flag's file, else that of `MCP_HOST_CONFIG`, else the user's own. */
@@ -48,11 +48,12 @@ export const locate = Effect.fnUntraced(function* (
   const named = flag ?? (process.env["MCP_HOST_CONFIG"] || undefined)
   if (named !== undefined) return named
 
-  const file = own()
+  const file = defaultPath()
   const nearby = inProjects.filter((each) => existsSync(each))
   if (existsSync(file)) {
     const { err } = yield* Io
-    if (nearby.length > 0) err.say("hint", `A config in this folder is used only when you name it:${offer(nearby)}`)
+    if (nearby.length > 0)
+      err.say("hint", `A config in this folder is used only when you name it:${suggestCommands(nearby)}`)
     return file
   }
   const editors = inHome
@@ -62,7 +63,7 @@ export const locate = Effect.fnUntraced(function* (
   const next =
     found.length === 0
       ? "To try it with no config, run:\n  mcp-host demo"
-      : `A config starts commands, so one that was only found is not used. To use it:${offer(found)}`
+      : `A config starts commands, so one that was only found is not used. To use it:${suggestCommands(found)}`
   return yield* new InvalidConfig({
     file,
     detail: `There is no such file. Create it, or name another with --config or MCP_HOST_CONFIG.\n${next}`

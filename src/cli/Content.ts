@@ -50,14 +50,14 @@ export const show = (block: Wire.Content): string => {
   return `[content of type ${Text.quote(block.type)}: see --json]`
 }
 
-/** A tool's result as printable text. Structured content is shown where no text stands for it. */
+/** A tool's result as printable text. Structured content is shown only if there is no text block. */
 export const showResult = ({ content, structuredContent }: Wire.CallToolResult): string => {
   const isAlone = structuredContent !== undefined && content.every(({ type }) => type !== "text")
   const structured = isAlone ? [Text.printable(ExactJson.stringify(structuredContent, 2))] : []
   return [...content.map(show), ...structured].join("\n")
 }
 
-/** Makes sure of the folder before a request is sent, so that a result is not lost for want of it. */
+/** Creates the folder before the request is sent, so that a bad path cannot lose a result. */
 export const prepare = (folder: string | undefined): Effect.Effect<void, UsageError> =>
   folder === undefined
     ? Effect.void
@@ -67,7 +67,7 @@ export const prepare = (folder: string | undefined): Effect.Effect<void, UsageEr
       })
 
 /**
- * Saves each binary block as `content-N.ext`, with the first N that is free. A failure sets the exit code and no more:
+ * Saves each binary block as `content-N.ext`, with the first N that is free. A failure only sets the exit code:
  * the request has run, and its result must still be printed.
  */
 export const save = Effect.fnUntraced(function* (blocks: ReadonlyArray<Wire.Content>, folder: string | undefined) {
@@ -100,7 +100,7 @@ export const save = Effect.fnUntraced(function* (blocks: ReadonlyArray<Wire.Cont
   }
 })
 
-/** Prints a result and saves its binary blocks. The request has run, so neither failing may cost the other. */
+/** Prints a result and saves its binary blocks. The request has run, so each is tried even if the other fails. */
 export const deliver = (
   result: Io.Answer,
   blocks: ReadonlyArray<Wire.Content>,

@@ -1,4 +1,4 @@
-/** Help that fits 80 columns, and the parser's complaints as one error. */
+/** Help that fits 80 columns, and the parser's errors as one error. */
 import type * as CliError from "effect/cli/CliError"
 import type * as CliOutput from "effect/cli/CliOutput"
 import type { FlagDoc, HelpDoc } from "effect/cli/HelpDoc"
@@ -54,11 +54,11 @@ export const presenter = (io: Io.Io): CliOutput.Presenter => ({
   }
 })
 
-/** The first thing that the parser objected to, since the rest usually follow from it. */
+/** The parser's first error, since the rest usually follow from it. */
 export const usageError = ({ errors, commandPath }: CliError.ShowHelp): UsageError => {
-  const complaint = (errors[0]?.message ?? "")
+  const reason = (errors[0]?.message ?? "")
     .replace("subcommand", "verb")
     .replace(/^Invalid value for flag (\S+): "\d+ occurrences".*/s, "$1 is given more than once")
     .replace(/\s+Did you mean this\?\s+(.*)/s, (_, near: string) => `. Did you mean ${near.split(/\s+/).join(" or ")}?`)
-  return new UsageError({ message: `${complaint.replace(/(?<![.?])$/, ".")} See ${commandPath.join(" ")} --help.` })
+  return new UsageError({ message: `${reason.replace(/(?<![.?])$/, ".")} See ${commandPath.join(" ")} --help.` })
 }

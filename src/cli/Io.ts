@@ -23,7 +23,7 @@ const labels = { error: "red", notice: "yellow", log: "dim", hint: "cyan", saved
 /** A colour or a weight. */
 export type Style = keyof typeof styles
 
-/** What laying text out for a stream needs to know. */
+/** The width and colours of an output stream. */
 export interface Page {
   /** `Infinity` unless it is a terminal. */
   readonly width: number
@@ -41,10 +41,10 @@ export interface Channel extends Page {
   readonly json: (value: unknown, indent?: number) => Effect.Effect<void, WriteFailed>
   /** Writes a labelled message, which may hold a server's text, without waiting. */
   readonly say: (label: keyof typeof labels, message: string) => void
-  /** On a terminal, shows one line that the next output replaces. */
-  readonly flash: (line: string) => void
-  /** Runs an Effect that needs the terminal to itself: nothing is flashed meanwhile. */
-  readonly holding: <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
+  /** On a terminal, shows a status line that the next output replaces. */
+  readonly statusLine: (line: string) => void
+  /** Runs an Effect that needs the terminal to itself: no status line is shown meanwhile. */
+  readonly exclusively: <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
   readonly isUsed: () => boolean
   /** Ends when a write finds that the reader has gone. */
   readonly closed: Effect.Effect<void>
@@ -55,14 +55,14 @@ const channel = (sink: Sink): Channel => {
   const hasColour = isTerminal && !process.env["NO_COLOR"]
   const closed = Latch.makeUnsafe()
   let isUsed = false
-  let isFlashing = false
-  let holders = 0
+  let hasStatusLine = false
+  let exclusiveUsers = 0
   // Each write's callback gets the error. Without a listener it would be thrown as well.
   sink.on("error", () => {})
 
   const put = (text: string, done?: (error?: NodeJS.ErrnoException | null) => void): void => {
-    sink.write(isFlashing ? `\r\x1b[K${text}` : text, done)
-    isFlashing = false
+    sink.write(hasStatusLine ? `\r\x1b[K${text}` : text, done)
+    hasStatusLine = false
     isUsed = true
   }
   const self: Channel = {
@@ -86,16 +86,16 @@ const channel = (sink: Sink): Channel => {
     json: (value, indent = 2) => self.write(`${Text.printable(ExactJson.stringify(value, indent))}\n`),
     say: (label, message) =>
       put(`${Layout.wrap(Text.printable(message), self.width, "  ", `${self.paint(labels[label], `${label}:`)} `)}\n`),
-    flash: (line) => {
-      if (!isTerminal || holders > 0) return
+    statusLine: (line) => {
+      if (!isTerminal || exclusiveUsers > 0) return
       put(Layout.clip(line, self.width - 1))
-      isFlashing = line !== ""
+      hasStatusLine = line !== ""
     },
-    holding: (effect) =>
+    exclusively: (effect) =>
       Effect.acquireUseRelease(
-        Effect.sync(() => [self.flash(""), holders++]),
+        Effect.sync(() => [self.statusLine(""), exclusiveUsers++]),
         () => effect,
-        () => Effect.sync(() => holders--)
+        () => Effect.sync(() => exclusiveUsers--)
       ),
     isUsed: () => isUsed,
     closed: closed.await
@@ -103,7 +103,7 @@ const channel = (sink: Sink): Channel => {
   return self
 }
 
-/** The streams, and what a run leaves for its end. */
+/** The streams, and the exit code and advice for the end of the run. */
 export interface Io {
   readonly stdin: () => Streams["stdin"]
   readonly out: Channel
@@ -127,7 +127,7 @@ export const make = (streams: Streams, json: boolean): Io => ({
   advice: ""
 })
 
-/** What a verb found, in both its forms. */
+/** A verb's output, as JSON and as text. */
 export interface Answer {
   readonly json: unknown
   /** Whatever it takes from a server must have passed through `Text`. */
@@ -139,7 +139,7 @@ export interface Answer {
 export const answer = ({ json, text, failed }: Answer): Effect.Effect<void, WriteFailed, Io> =>
   Io.use((io) => {
     if (failed === true) io.exitCode = 1
-    if (io.json) return io.err.holding(io.out.json(json))
+    if (io.json) return io.err.exclusively(io.out.json(json))
     const shown = text(io.out)
-    return io.err.holding(io.out.write(shown === "" || shown.endsWith("\n") ? shown : `${shown}\n`))
+    return io.err.exclusively(io.out.write(shown === "" || shown.endsWith("\n") ? shown : `${shown}\n`))
   })

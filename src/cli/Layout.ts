@@ -46,7 +46,7 @@ const pad = (cell: string, width: number): string => cell + " ".repeat(Math.max(
 /** What becomes of a last column that does not fit. */
 export type Overflow = "clip" | "wrap"
 
-/** The text of each row. Only the last column ever gives way, so that names can be copied. */
+/** The text of each row. Only the last column is cut or wrapped, so that names can be copied. */
 export const table = (
   rows: ReadonlyArray<ReadonlyArray<string>>,
   width: number,

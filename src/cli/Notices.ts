@@ -1,4 +1,4 @@
-/** What a host has to say besides a verb's answer. All of it goes to stderr, once. */
+/** Prints a host's notices and its servers' logs to stderr, each once. */
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -29,7 +29,7 @@ const logLine = ({ peer, level, data = "" }: LogEntry): string =>
   `${Text.quote(peer)} ${Text.excerpt(level, 20)}: ${Text.excerpt(Predicate.isString(data) ? data : ExactJson.stringify(data), 2000)}`
 
 /** What the summary needs to know about the run. */
-export interface Run {
+export interface SummaryOptions {
   /** The names that `--allow-legacy` gave. */
   readonly allowed: ReadonlyArray<string>
   /** The verb's own output says why each peer is down. */
@@ -38,27 +38,30 @@ export interface Run {
 
 const mayBeLegacy = ({ error }: PeerStatus): boolean => error?._tag === "Ambiguous" && !error.wasModern
 
-/** The usual answer of a healthy legacy server. The advice says all that there is to say about it. */
+/** The usual answer of a healthy legacy server. The advice at the end covers it, so it needs no notice. */
 const isPlainRefusal = ({ error }: PeerStatus): boolean =>
   error?._tag === "Ambiguous" && !error.wasModern && error.signal._tag === "ErrorCode"
 
-const summarize = (io: Io, run: Run, peers: ReadonlyArray<PeerStatus>, failure: unknown): void => {
-  for (const peer of run.explainsDown ? [] : peers) {
+const summarize = (io: Io, options: SummaryOptions, peers: ReadonlyArray<PeerStatus>, failure: unknown): void => {
+  for (const peer of options.explainsDown ? [] : peers) {
     const isReported = failure instanceof PeerUnavailable && failure.peer === peer.name
     if (peer.state !== "unavailable" || peer.error === undefined || isReported || isPlainRefusal(peer)) continue
     io.err.say("notice", new PeerUnavailable({ peer: peer.name, reason: peer.error }).message)
   }
   const refused = peers.filter(mayBeLegacy).map(({ name }) => name)
   if (refused.length === 0) return
-  const lead = run.explainsDown
+  const lead = options.explainsDown
     ? "To allow the legacy handshake for one run instead, add:"
     : `Left out as Ambiguous, and perhaps legacy: ${Text.some(refused, Text.quote, 20)}. To allow the legacy handshake, put "allowLegacy": true in each entry, or for one run add:`
-  const flag = Shell.allowLegacy([...new Set([...run.allowed, ...refused])])
+  const flag = Shell.allowLegacy([...new Set([...options.allowed, ...refused])])
   io.advice = `\n${Layout.wrap(lead, io.err.width)}\n  ${io.err.paint("bold", flag)}\n`
 }
 
 /** Prints the servers' logs while the scope lasts. At its end, says which peers are down and which flag may help. */
-export const follow = Effect.fnUntraced(function* (host: Host, run: Run): Effect.fn.Return<void, never, Io | Scope> {
+export const follow = Effect.fnUntraced(function* (
+  host: Host,
+  options: SummaryOptions
+): Effect.fn.Return<void, never, Io | Scope> {
   const io = yield* Io
   yield* host.logs.pipe(
     Stream.runForEach((entry) => Effect.sync(() => io.err.say("log", logLine(entry)))),
@@ -67,7 +70,7 @@ export const follow = Effect.fnUntraced(function* (host: Host, run: Run): Effect
   // Unlike `host.status`, the first of `host.changes` never waits for a server.
   yield* Effect.addFinalizer((exit) =>
     Stream.runForEach(Stream.take(host.changes, 1), ({ peers }) =>
-      Effect.sync(() => summarize(io, run, peers, Exit.isFailure(exit) && Cause.squash(exit.cause)))
+      Effect.sync(() => summarize(io, options, peers, Exit.isFailure(exit) && Cause.squash(exit.cause)))
     )
   )
 })

@@ -11,9 +11,9 @@ const barWidth = 20
 const animate = <A, E, R>({ err }: Io, line: () => string, effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> => {
   if (!err.isTerminal) return effect
   let frame = 0
-  const draw = Effect.sync(() => err.flash(`${frames[frame++ % frames.length]} ${line()}`))
+  const draw = Effect.sync(() => err.statusLine(`${frames[frame++ % frames.length]} ${line()}`))
   return Effect.raceFirst(effect, Effect.forever(Effect.delay(draw, "100 millis"))).pipe(
-    Effect.ensuring(Effect.sync(() => err.flash("")))
+    Effect.ensuring(Effect.sync(() => err.statusLine("")))
   )
 }
 

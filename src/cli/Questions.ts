@@ -18,12 +18,12 @@ import * as Parameters from "../jsonschema/Parameters.ts"
 export const canAsk = (io: Io): boolean => io.stdin().isTTY === true
 
 /** Shows a prompt and gives the next line. Fails once the input has ended. */
-type Line = (prompt: string) => Effect.Effect<string, "ended">
+type ReadLine = (prompt: string) => Effect.Effect<string, "ended">
 
-const turn = Semaphore.makeUnsafe(1)
+const terminalLock = Semaphore.makeUnsafe(1)
 
-/** Has the terminal to itself. With `secret`, readline takes over the echo, and has nowhere to write it. */
-const converse = <A>(io: Io, secret: boolean, talk: (line: Line) => Effect.Effect<A, "ended">, ended: A) =>
+/** Runs one dialogue at a time. With `secret`, what is typed is not echoed. */
+const withTerminal = <A>(io: Io, secret: boolean, ask: (readLine: ReadLine) => Effect.Effect<A, "ended">, ended: A) =>
   Effect.acquireUseRelease(
     Effect.sync(() =>
       createInterface({ input: io.stdin(), terminal: secret }).on("SIGINT", () => process.kill(process.pid, "SIGINT"))
@@ -31,7 +31,7 @@ const converse = <A>(io: Io, secret: boolean, talk: (line: Line) => Effect.Effec
     (reader) => {
       if (io.stdin().readableEnded) return Effect.succeed(ended)
       const lines = reader[Symbol.asyncIterator]()
-      return talk(
+      return ask(
         Effect.fnUntraced(function* (prompt) {
           yield* Effect.ignore(io.err.write(prompt))
           const next = yield* Effect.promise(() => lines.next())
@@ -44,49 +44,49 @@ const converse = <A>(io: Io, secret: boolean, talk: (line: Line) => Effect.Effec
   ).pipe(
     Effect.orElseSucceed(() => ended),
     Effect.onInterrupt(() => Effect.ignore(io.err.write("\n"))),
-    io.err.holding,
-    Semaphore.withPermit(turn)
+    io.err.exclusively,
+    Semaphore.withPermit(terminalLock)
   )
 
 /** Asks for a `${input:id}` of the config file. */
 export const configInput =
   (io: Io): Ask =>
   ({ id, description = id, password }) =>
-    converse<Redacted.Redacted | undefined>(
+    withTerminal<Redacted.Redacted | undefined>(
       io,
       password,
-      (line) => Effect.map(line(`${Text.excerpt(description)}: `), Redacted.make),
+      (readLine) => Effect.map(readLine(`${Text.excerpt(description)}: `), Redacted.make),
       undefined
     )
 
-/** The server's words are marked off, so that they cannot pass for this program's. */
-const heading = ({ err }: Io, { peer }: Input.Asker, wish: string, message: string): string =>
-  `${err.paint("bold", `The server ${Text.quote(peer)} ${wish}:`)}\n${Layout.wrap(Text.printable(message), err.width, "  | ")}\n`
+/** The server's text is shown as a quotation, so that it cannot be mistaken for this program's. */
+const heading = ({ err }: Io, { peer }: Input.Asker, action: string, message: string): string =>
+  `${err.paint("bold", `The server ${Text.quote(peer)} ${action}:`)}\n${Layout.wrap(Text.printable(message), err.width, "  | ")}\n`
 
-const confirm = Effect.fnUntraced(function* (line: Line, lead: string, question: string) {
-  let reply = yield* line(`${lead}${question} [y/n] `)
-  while (!/^\s*(?:y|yes|n|no)\s*$/i.test(reply)) reply = yield* line(`${question} [y/n] `)
+const confirm = Effect.fnUntraced(function* (readLine: ReadLine, lead: string, question: string) {
+  let reply = yield* readLine(`${lead}${question} [y/n] `)
+  while (!/^\s*(?:y|yes|n|no)\s*$/i.test(reply)) reply = yield* readLine(`${question} [y/n] `)
   return /y/i.test(reply)
 })
 
 type Content = NonNullable<Extract<Input.FormAnswer, { action: "accept" }>["content"]>
 
 /** Asks until the answer fits. An empty line leaves the field to its default. */
-const field = Effect.fnUntraced(function* ({ err }: Io, line: Line, parameter: Parameters.Parameter) {
+const field = Effect.fnUntraced(function* ({ err }: Io, readLine: ReadLine, parameter: Parameters.Parameter) {
   const { name, shapes, required, description } = parameter
   const isList = shapes.some(({ type }) => type === "array")
   const isFlag = shapes.some(({ type }) => type === "boolean")
   const fallback = parameter.default === undefined ? "optional" : `default ${ExactJson.stringify(parameter.default)}`
-  const facts = [isFlag ? "y/n" : Parameters.describe(shapes), required ? "required" : Text.excerpt(fallback)]
-  const about = `${Text.excerpt(description ?? name)} (${facts.join(", ")}${isList ? ", with commas between" : ""})`
+  const hints = [isFlag ? "y/n" : Parameters.describe(shapes), required ? "required" : Text.excerpt(fallback)]
+  const about = `${Text.excerpt(description ?? name)} (${hints.join(", ")}${isList ? ", with commas between" : ""})`
   let lead = `${err.paint("dim", Layout.wrap(about, err.width))}\n`
   while (true) {
-    const text = yield* line(`${lead}${Text.excerpt(name)}: `)
+    const text = yield* readLine(`${lead}${Text.excerpt(name)}: `)
     if (text === "" && !required) return undefined
-    const spelt = isFlag ? text.replace(/^y(?:es)?$/i, "true").replace(/^no?$/i, "false") : text
+    const normalized = isFlag ? text.replace(/^y(?:es)?$/i, "true").replace(/^no?$/i, "false") : text
     const read = isList
       ? Result.map(Result.all(text.split(",").map((item) => Arguments.typed(shapes, item.trim()))), (all) => all.flat())
-      : Arguments.typed(shapes, spelt)
+      : Arguments.typed(shapes, normalized)
     if (text !== "" && Result.isSuccess(read)) return read.success as Content[string]
     lead = `${Layout.wrap(`It ${Result.isFailure(read) && text !== "" ? read.failure : "is required"}.`, err.width)}\n`
   }
@@ -94,37 +94,39 @@ const field = Effect.fnUntraced(function* ({ err }: Io, line: Line, parameter: P
 
 const form = Effect.fnUntraced(function* (
   io: Io,
-  line: Line,
+  readLine: ReadLine,
   { message, requestedSchema }: Wire.FormRequest,
   asker: Input.Asker
 ): Effect.fn.Return<Input.FormAnswer, "ended"> {
   const { named } = Parameters.of(requestedSchema)
   const lead = heading(io, asker, "asks", message)
-  if (!(yield* confirm(line, lead, named.length === 0 ? "Accept?" : "Answer?"))) return { action: "decline" }
+  if (!(yield* confirm(readLine, lead, named.length === 0 ? "Accept?" : "Answer?"))) return { action: "decline" }
   const content = new Map<string, Content[string]>()
   for (const parameter of named) {
-    const value = yield* field(io, line, parameter)
+    const value = yield* field(io, readLine, parameter)
     if (value !== undefined) content.set(parameter.name, value)
   }
-  if (named.length > 0 && !(yield* confirm(line, "", `Send this to ${Text.quote(asker.peer)}?`))) {
+  if (named.length > 0 && !(yield* confirm(readLine, "", `Send this to ${Text.quote(asker.peer)}?`))) {
     return { action: "decline" }
   }
   return { action: "accept", content: Object.fromEntries(content) }
 })
 
-const visit = (io: Io, line: Line, { message, url }: Wire.UrlRequest, asker: Input.Asker) =>
+const urlRequest = (io: Io, readLine: ReadLine, { message, url }: Wire.UrlRequest, asker: Input.Asker) =>
   Effect.suspend((): Effect.Effect<Input.UrlAnswer, "ended"> => {
     const page = URL.parse(url)
     if (page === null) return Effect.succeed({ action: "decline" })
     // The parsed form shows a look-alike host as Punycode, and has no control codes.
     const lead = `${heading(io, asker, `asks you to open a page at ${page.host}`, message)}  ${page.href}\n`
-    return Effect.map(confirm(line, lead, "Open it yourself if you trust it. Are you done there?"), (isDone) => ({
+    return Effect.map(confirm(readLine, lead, "Open it yourself if you trust it. Are you done there?"), (isDone) => ({
       action: isDone ? "accept" : "decline"
     }))
   })
 
 /** Answers elicitation. The end of input (Ctrl-D) cancels the question. */
 export const handlers = (io: Io): Input.Handlers => ({
-  form: (request, asker) => converse(io, false, (line) => form(io, line, request, asker), { action: "cancel" }),
-  url: (request, asker) => converse(io, false, (line) => visit(io, line, request, asker), { action: "cancel" })
+  form: (request, asker) =>
+    withTerminal(io, false, (readLine) => form(io, readLine, request, asker), { action: "cancel" }),
+  url: (request, asker) =>
+    withTerminal(io, false, (readLine) => urlRequest(io, readLine, request, asker), { action: "cancel" })
 })

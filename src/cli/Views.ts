@@ -1,6 +1,6 @@
 /** The capability table and the catalog, as text. */
 import * as Arr from "effect/Array"
-import type { McpHost } from "../index.ts"
+import type * as McpHost from "../host/McpHost.ts"
 import * as ExactJson from "../internal/ExactJson.ts"
 import * as Text from "../internal/Text.ts"
 import * as Failure from "./Failure.ts"
@@ -35,17 +35,17 @@ export const table = (
   return [page.paint("bold", first), ...rest].join("\n")
 }
 
-/** Why peers are not working. Those with the same story, as legacy servers have, share one paragraph. */
+/** Why peers are not working. Those with the same message, as legacy servers have, share one paragraph. */
 const reasons = (page: Page, rows: ReadonlyArray<McpHost.PeerStatus>): Array<string> => {
   const failed = rows.flatMap(({ name: peer, error }) => (error === undefined ? [] : { peer, error }))
-  const story = ({ peer, error }: (typeof failed)[number]): string =>
+  const sharedText = ({ peer, error }: (typeof failed)[number]): string =>
     error.message.startsWith(`${Text.quote(peer)} `)
       ? `Each${error.message.slice(Text.quote(peer).length)}`
       : error.message
-  return Object.values(Arr.groupBy(failed, story)).map((group) => {
+  return Object.values(Arr.groupBy(failed, sharedText)).map((group) => {
     const [first] = group
     const title = `${group.map(({ peer }) => name(peer)).join(", ")}: ${first.error._tag}`
-    const message = Text.printable(group.length > 1 ? story(first) : first.error.message)
+    const message = Text.printable(group.length > 1 ? sharedText(first) : first.error.message)
     return `${page.paint("red", Layout.wrap(title, page.width))}\n${Layout.wrap(message, page.width, "  ")}`
   })
 }

@@ -23,7 +23,7 @@ export const of = (schema: JsonObject): Dialect | undefined => {
 }
 
 /** What Ajv would act on although the dialect has no such keyword. */
-const foreignTo = (dialect: Dialect): Array<string> => [
+const keywordsNotIn = (dialect: Dialect): Array<string> => [
   ...(dialect < 6 ? ["const", "contains", "propertyNames"] : []),
   ...(dialect < 7 ? ["if"] : []),
   ...(dialect === 2020 ? ["$recursiveRef"] : ["$dynamicRef"])
@@ -51,8 +51,8 @@ const drop = (node: Draft, ...keywords: Array<string>): void => {
   for (const keyword of keywords) delete node[keyword]
 }
 
-const respell = (node: Draft, dialect: Dialect): void => {
-  drop(node, "$schema", "$async", "nullable", "$recursiveAnchor", ...foreignTo(dialect))
+const normalizeKeywords = (node: Draft, dialect: Dialect): void => {
+  drop(node, "$schema", "$async", "nullable", "$recursiveAnchor", ...keywordsNotIn(dialect))
   if (dialect === 4) {
     if (typeof node["id"] === "string") node["$id"] = node["id"]
     for (const [flag, bound] of [
@@ -68,7 +68,7 @@ const respell = (node: Draft, dialect: Dialect): void => {
 
 /**
  * Leaving a rule out must only ever let more values pass. Under these keywords it could do the opposite, so they go
- * too, or give way to a looser one.
+ * too, or are replaced by a looser one.
  */
 const loosen = (node: Draft, inexact: ReadonlySet<string>): void => {
   if (inexact.has("not")) drop(node, "not")
@@ -91,17 +91,17 @@ export const translate = (
   const hasConditions = JSON.stringify(root).includes('"if":')
   let referencesAreExact = true
   // Rises at each place that may accept more than it should, so a rise during a keyword marks that keyword.
-  let doubts = 0
+  let relaxations = 0
 
   const skip = (rule: string): true => {
     skipped.add(rule)
-    doubts++
+    relaxations++
     return true
   }
   const skips = (pattern: string): boolean => !canRun(pattern) && skip(`the pattern ${Text.quote(pattern)}`)
 
   /** Where Ajv departs from the specification, and would refuse values that are valid. */
-  const isMisjudged = (keyword: string, schema: JsonObject): boolean =>
+  const isWrongInAjv = (keyword: string, schema: JsonObject): boolean =>
     dialect >= 2019 &&
     (keyword === (dialect === 2020 ? "$dynamicRef" : "$recursiveRef") ||
       (keyword === "unevaluatedItems" && inPlace.some((other) => other in schema)) ||
@@ -113,7 +113,7 @@ export const translate = (
     if (LargeNumber.is(value) && /^m(?:in|ax)[A-Z]/.test(keyword)) return LargeNumber.toNumber(value)
     if (keyword === "default" || keyword === "examples") return undefined
     if (keyword === "pattern" && typeof value === "string") return skips(value) ? undefined : value
-    if (keyword === "$ref" && !referencesAreExact) doubts++
+    if (keyword === "$ref" && !referencesAreExact) relaxations++
     // An unknown keyword is copied as a schema, since a reference may point into it.
     return named.has(keyword) && Json.isObject(value) ? mapValues(value, any) : any(value)
   }
@@ -124,16 +124,16 @@ export const translate = (
   const copy = (schema: JsonObject): Draft => {
     const inexact = new Set<string>()
     const node = mapValues(schema, (value, keyword) => {
-      const before = doubts
-      const copied = isMisjudged(keyword, schema) && skip(keyword) ? undefined : member(value, keyword)
-      if (doubts > before) inexact.add(keyword)
+      const before = relaxations
+      const copied = isWrongInAjv(keyword, schema) && skip(keyword) ? undefined : member(value, keyword)
+      if (relaxations > before) inexact.add(keyword)
       return copied
     })
     for (const keyword of ["properties", "patternProperties"]) {
       const members = node[keyword]
       if (!Json.isObject(members)) continue
       for (const name of Object.keys(members)) {
-        // Ajv passes over `__proto__`, and would then call it an additional property.
+        // Ajv skips `__proto__`, and would then call it an additional property.
         if (name === "__proto__" ? skip("the property __proto__") : keyword === "patternProperties" && skips(name)) {
           drop(members, name)
           drop(node, "additionalProperties")
@@ -141,7 +141,7 @@ export const translate = (
         }
       }
     }
-    respell(node, dialect)
+    normalizeKeywords(node, dialect)
     loosen(node, inexact)
     return node
   }

@@ -95,7 +95,7 @@ const indexBy = <A>(items: ReadonlyArray<A>, key: (item: A) => string): Map<stri
   return index
 }
 
-/** The changes from `before` to `after`, the gravest first. What cannot be classified is `review`, never `safe`. */
+/** The changes from `before` to `after`, the most severe first. What cannot be classified is `review`, never `safe`. */
 export const diff = (before: Snapshot, after: Snapshot): ReadonlyArray<Change> => {
   const changes: Array<Change> = []
   const reporter =
@@ -121,7 +121,7 @@ export const diff = (before: Snapshot, after: Snapshot): ReadonlyArray<Change> =
     if (owner !== undefined && owner !== same) {
       report("breaking", "name", `The name now routes to ${quote(owner.localName)} of ${quote(owner.peer)}.`)
     } else if (same === undefined) {
-      // A peer that is gone or down has had its one line.
+      // A peer that is gone or down has been reported once already.
       if (newPeers.get(tool.peer)?.state === "ready") report("breaking", "", "The tool was removed.")
     } else if (owner === undefined) {
       const stillRoutes = tool.name === `${tool.peer}/${tool.localName}`

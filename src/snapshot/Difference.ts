@@ -33,7 +33,7 @@ export const describe = (name: string, before: unknown, after: unknown): string 
   if (before === undefined) return `${subject} was added: ${show(after)}.`
   if (after === undefined) return `${subject} was removed; it was ${show(before)}.`
   if (typeof before === "string" && typeof after === "string") {
-    // A long text often changes far from its start, so both are shown from where they part.
+    // A long text often changes far from its start, so both are shown from where they differ.
     let same = 0
     while (same < before.length && before[same] === after[same]) same++
     if (same > 40) [before, after] = [before, after].map((text) => `…${text.slice(same - 20)}`)

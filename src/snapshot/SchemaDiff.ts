@@ -18,7 +18,7 @@ interface Walk {
 }
 
 /** One keyword that differs, or may, between two schemas. */
-interface Site {
+interface KeywordChange {
   readonly keyword: string
   readonly path: string
   readonly before: unknown
@@ -26,28 +26,32 @@ interface Site {
 }
 
 /** Reports a keyword's changes, or returns false if it cannot classify them. */
-type Rule = (walk: Walk, site: Site) => boolean
+type Rule = (walk: Walk, change: KeywordChange) => boolean
 
 const severityOf = ({ direction }: Walk, effect: "narrowed" | "widened"): Severity =>
   (effect === "narrowed") === (direction === "input") ? "breaking" : "safe"
 
-const moved = (walk: Walk, { keyword, path, before, after }: Site, effect: "narrowed" | "widened"): true => {
+const reportEffect = (
+  walk: Walk,
+  { keyword, path, before, after }: KeywordChange,
+  effect: "narrowed" | "widened"
+): true => {
   walk.report(severityOf(walk, effect), path, describe(keyword, before, after))
   return true
 }
 
-/** A keyword that only ever rules values out, so its coming narrows and its going widens. */
-const constraint: Rule = (walk, site) =>
-  (site.before === undefined) !== (site.after === undefined) &&
-  moved(walk, site, site.before === undefined ? "narrowed" : "widened")
+/** A keyword that only ever rules values out, so adding it narrows and removing it widens. */
+const constraint: Rule = (walk, change) =>
+  (change.before === undefined) !== (change.after === undefined) &&
+  reportEffect(walk, change, change.before === undefined ? "narrowed" : "widened")
 
 const bound =
   (side: "lower" | "upper", unbounded: number): Rule =>
-  (walk, site) => {
-    const { before = unbounded, after = unbounded } = site
+  (walk, change) => {
+    const { before = unbounded, after = unbounded } = change
     if (!LargeNumber.isNumeric(before) || !LargeNumber.isNumeric(after)) return false
     const order = LargeNumber.compare(after, before)
-    return order === 0 || moved(walk, site, order > 0 === (side === "lower") ? "narrowed" : "widened")
+    return order === 0 || reportEffect(walk, change, order > 0 === (side === "lower") ? "narrowed" : "widened")
   }
 
 /** The items of `items` that `others` lacks, whatever the order of either. */
@@ -56,31 +60,31 @@ const without = (items: ReadonlyArray<unknown>, others: ReadonlyArray<unknown>):
   return items.filter((item) => !keys.has(Canonical.key(item)))
 }
 
-const reportChoices = (walk: Walk, site: Site, lost: Array<unknown>, gained: Array<unknown>): true => {
-  const say = (verb: string, items: Array<unknown>) => `"${site.keyword}" ${verb} allows ${Text.some(items, show)}.`
-  if (lost.length > 0) walk.report(severityOf(walk, "narrowed"), site.path, say("no longer", lost))
-  if (gained.length > 0) walk.report(severityOf(walk, "widened"), site.path, say("now", gained))
+const reportChoices = (walk: Walk, change: KeywordChange, lost: Array<unknown>, gained: Array<unknown>): true => {
+  const say = (verb: string, items: Array<unknown>) => `"${change.keyword}" ${verb} allows ${Text.some(items, show)}.`
+  if (lost.length > 0) walk.report(severityOf(walk, "narrowed"), change.path, say("no longer", lost))
+  if (gained.length > 0) walk.report(severityOf(walk, "widened"), change.path, say("now", gained))
   return true
 }
 
-const choices: Rule = (walk, site) => {
-  const [before, after] = [site.before, site.after].map((value) =>
-    site.keyword === "const" ? (value === undefined ? value : [value]) : value
+const choices: Rule = (walk, change) => {
+  const [before, after] = [change.before, change.after].map((value) =>
+    change.keyword === "const" ? (value === undefined ? value : [value]) : value
   )
-  if (!Array.isArray(before) || !Array.isArray(after)) return constraint(walk, site)
-  return reportChoices(walk, site, without(before, after), without(after, before))
+  if (!Array.isArray(before) || !Array.isArray(after)) return constraint(walk, change)
+  return reportChoices(walk, change, without(before, after), without(after, before))
 }
 
-const types: Rule = (walk, site) => {
-  if (site.before === undefined || site.after === undefined) return constraint(walk, site)
-  const before: Array<unknown> = [site.before].flat()
-  const after: Array<unknown> = [site.after].flat()
+const types: Rule = (walk, change) => {
+  if (change.before === undefined || change.after === undefined) return constraint(walk, change)
+  const before: Array<unknown> = [change.before].flat()
+  const after: Array<unknown> = [change.after].flat()
   const covered = (names: Array<unknown>) => (names.includes("number") ? [...names, "integer"] : names)
   const narrowed = without(before, covered(after)).length > 0
   const widened = without(after, covered(before)).length > 0
   if (!narrowed && !widened) return true
-  if (narrowed !== widened) return moved(walk, site, narrowed ? "narrowed" : "widened")
-  walk.report("breaking", site.path, describe("type", site.before, site.after))
+  if (narrowed !== widened) return reportEffect(walk, change, narrowed ? "narrowed" : "widened")
+  walk.report("breaking", change.path, describe("type", change.before, change.after))
   return true
 }
 
@@ -90,8 +94,8 @@ const subschema: Rule = (walk, { path, before = true, after = true }) => {
   return true
 }
 
-const branches: Rule = (walk, site) => {
-  const { keyword, path, before, after } = site
+const branches: Rule = (walk, change) => {
+  const { keyword, path, before, after } = change
   if (!Array.isArray(before) || !Array.isArray(after)) return false
   const lost = without(before, after)
   const gained = without(after, before)
@@ -100,7 +104,7 @@ const branches: Rule = (walk, site) => {
     return true
   }
   if (lost.length === 0 && gained.length === 0) return true
-  return keyword === "anyOf" && (lost.length === 0 || gained.length === 0) && reportChoices(walk, site, lost, gained)
+  return keyword === "anyOf" && (lost.length === 0 || gained.length === 0) && reportChoices(walk, change, lost, gained)
 }
 
 /** Each definition is compared once, where it stands, so references cost nothing and cannot loop. */
@@ -182,7 +186,7 @@ const compareFields = (walk: Walk, path: string, before: Json.JsonObject, after:
   return true
 }
 
-/** When one of these comes or goes, the other keywords have probably moved and not changed. */
+/** When one of these is added or removed, the other keywords have probably moved and not changed. */
 const structural = ["$ref", "anyOf", "oneOf", "allOf"]
 
 /** Generators write a choice of one as `const`, which would hide that an `enum` has merely grown or shrunk. */
@@ -217,7 +221,7 @@ const compare = (walk: Walk, path: string, was: unknown, now: unknown): void => 
 /** Under these keywords, a subschema that accepts more can make the whole accept less. */
 const reversing = new Set(["not", "oneOf", "if", "contains"])
 
-/** Where a change may act at a distance, and so cannot be called safe from its own keyword. */
+/** Where a change may affect other parts of the schema, and so cannot be called safe from its own keyword. */
 const reachOf = (schemas: unknown): "nowhere" | "definitions" | "everywhere" => {
   const found = { reversed: false, outside: false, unevaluated: false }
   const visit = (value: unknown, reversed: boolean): void => {

@@ -14,11 +14,11 @@ import * as Progress from "../Progress.ts"
 export const call = Effect.fnUntraced(function* (input: OpenHost.Source & CallInput.CallInput): Run {
   const { name } = input
   const io = yield* Io.Io
-  const fill = yield* CallInput.prepare(input)
+  const buildArguments = yield* CallInput.prepare(input)
   const host = yield* OpenHost.open(yield* OpenHost.ownersOf(input, name))
   const tool = yield* Progress.spinning("Connecting")(host.tool(name))
   yield* OpenHost.checkOwner(host, "tools", name, tool)
-  const args = yield* fill(Parameters.of(tool.inputSchema))
+  const args = yield* buildArguments(Parameters.of(tool.inputSchema))
   yield* Content.prepare(input.save)
 
   const deliver = (result: Wire.CallToolResult) =>

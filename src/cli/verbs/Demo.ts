@@ -38,7 +38,7 @@ const tour = Effect.gen(function* () {
 export const demo = Effect.fnUntraced(function* (): Run {
   const { status, tools, calls, refusal } = yield* tour.pipe(
     Effect.provide(NodeMcpHost.layer({ peers })),
-    // The notices are part of the show, so the log need not repeat them.
+    // The output includes the notices, so the log need not repeat them.
     Effect.provide(Logger.layer([])),
     Progress.spinning("Starting four servers")
   )

@@ -41,17 +41,17 @@ export const prompts = Effect.fnUntraced(function* (input: OpenHost.Source): Run
 /** Fills in a prompt, and prints its messages. */
 export const prompt = Effect.fnUntraced(function* (input: OpenHost.Source & CallInput.CallInput): Run {
   const { name } = input
-  const fill = yield* CallInput.prepare(input)
+  const buildArguments = yield* CallInput.prepare(input)
   const config = yield* OpenHost.ownersOf(input, name)
   const host = yield* OpenHost.open(config)
   const found = (yield* Progress.spinning("Connecting")(host.prompts)).find(
     (each) => name === (config.peer === undefined ? each.name : `${each.peer}/${each.localName}`)
   )
   if (found !== undefined) yield* OpenHost.checkOwner(host, "prompts", name, found)
-  const args = yield* fill(parametersOf(found))
+  const args = yield* buildArguments(parametersOf(found))
   if (!isAllText(args)) return yield* new UsageError({ message: "Each argument of a prompt must be a string." })
   yield* Content.prepare(input.save)
-  const result = yield* Progress.during("CallInput in", (options) => host.getPrompt(name, args, options))
+  const result = yield* Progress.during("Getting the prompt", (options) => host.getPrompt(name, args, options))
   const answer: Io.Answer = {
     json: result,
     text: (page) =>

@@ -12,11 +12,11 @@ import * as Io from "../Io.ts"
 import * as Progress from "../Progress.ts"
 import * as Views from "../Views.ts"
 
-const gather = Effect.fnUntraced(function* (host: Host, only: string | undefined) {
+const listAll = Effect.fnUntraced(function* (host: Host, only: string | undefined) {
   const { err } = yield* Io.Io
   const failures: Array<Notice.Notice> = []
-  /** A list with its peer on each item. One that fails costs only itself. */
-  const tolerant = <A>(peer: string, list: Notice.ListKind, items: Effect.Effect<ReadonlyArray<A>, Error>) =>
+  /** A list with its peer on each item. A list that fails becomes a notice, and is empty. */
+  const listOrNotice = <A>(peer: string, list: Notice.ListKind, items: Effect.Effect<ReadonlyArray<A>, Error>) =>
     Effect.match(items, {
       onSuccess: (all) => all.map((item) => ({ ...item, peer })),
       onFailure: ({ message: reason }) => {
@@ -34,14 +34,14 @@ const gather = Effect.fnUntraced(function* (host: Host, only: string | undefined
     peers,
     ({ name }) =>
       Effect.all([
-        tolerant(name, "resources", own ? Effect.succeed(own) : host.resources(name)),
-        tolerant(name, "resourceTemplates", host.resourceTemplates(name))
+        listOrNotice(name, "resources", own ? Effect.succeed(own) : host.resources(name)),
+        listOrNotice(name, "resourceTemplates", host.resourceTemplates(name))
       ]),
     { concurrency: "unbounded" }
   )
   return {
     resources: lists.flatMap(([plain]) => plain),
-    resourceTemplates: lists.flatMap(([, families]) => families),
+    resourceTemplates: lists.flatMap(([, templates]) => templates),
     notices: [...Views.noticesJson(yield* host.status), ...failures.sort((a, b) => byCodePoint(a.peer, b.peer))]
   }
 })
@@ -53,7 +53,7 @@ export const resources = Effect.fnUntraced(function* (
   const host = yield* OpenHost.open(
     yield* input.peer === undefined ? OpenHost.all(input) : OpenHost.one(input, input.peer)
   )
-  const found = yield* Progress.spinning("Connecting")(gather(host, input.peer))
+  const found = yield* Progress.spinning("Connecting")(listAll(host, input.peer))
   const rows = [...found.resources, ...found.resourceTemplates.map((each) => ({ ...each, uri: each.uriTemplate }))].map(
     (each) => [Views.name(each.peer), Views.name(each.uri), Views.summary(each) || Text.excerpt(each.name ?? "")]
   )

@@ -27,7 +27,7 @@ export const snapshot = Effect.fnUntraced(function* (
   const absent = taken.peers.filter(({ state }) => state === "unavailable" || state === "unlisted")
   if (absent.length > 0) {
     return yield* new IncompleteSnapshot({
-      message: `No snapshot was written, since it would lack the tools of ${Text.some(absent, ({ name }) => Text.quote(name))}. Mend or disable each.`
+      message: `No snapshot was written, since it would lack the tools of ${Text.some(absent, ({ name }) => Text.quote(name))}. Fix or disable each.`
     })
   }
   const text = Snapshot.encode(taken)

@@ -31,7 +31,7 @@ const watch = Effect.fnUntraced(function* (host: McpHost.Host) {
         .slice(0, out.height - 1)
         .join("\n")}\n`
     )
-    // Redrawing has just wiped them off the screen.
+    // Redrawing has just cleared the notices from the screen.
     if (err.isTerminal && frame.split("\n").length + 10 < out.height)
       for (const each of recent) err.say("notice", each.message)
   })

@@ -23,14 +23,14 @@ const search = (catalog: ReadonlyArray<Tool>, text: string): ReadonlyArray<Tool>
 /** The tool of that name, else the tools of that peer, else those that mention it. */
 const select = Effect.fnUntraced(function* (host: Host, config: OpenHost.Selection, name: string | undefined) {
   if (name === undefined) return yield* host.tools
-  // With the other peers left out, its bare name is not known to be its own.
+  // The other peers were not started, so it is unknown whether the tool owns its bare name.
   if (config.peer !== undefined) return [{ ...(yield* host.tool(name)), name }]
   const catalog = yield* host.tools
   const exact = catalog.find((tool) => tool.name === name)
   if (exact !== undefined) return [exact]
   const row = (yield* host.status).peers.find((peer) => peer.name === name)
   if (row !== undefined) {
-    // An empty list would say that the peer has no tools, which nobody knows.
+    // An empty list would say that the peer has no tools, which is not known.
     if (row.state === "disabled") return yield* new PeerUnavailable({ peer: name, reason: "disabled" })
     if (row.error === undefined) return catalog.filter(({ peer }) => peer === name)
     return yield* row.state === "ready" ? row.error : new PeerUnavailable({ peer: name, reason: row.error })
