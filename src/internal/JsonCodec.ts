@@ -50,7 +50,7 @@ export const declare = <A, Encoded>(
 const anyValue = "a JSON value"
 
 /** Any JSON value, taken as it is. */
-export const AnyValue: Schema.Codec<unknown> = declare((_): _ is unknown => true, anyValue, Schema.Json)
+export const AnyValue: Schema.Codec<unknown> = declare((_value): _value is unknown => true, anyValue, Schema.Json)
 
 /** Whether a node is `AnyValue`, which leaves a check nothing to do. */
 export const isAnyValue = (ast: SchemaAST.AST): boolean =>

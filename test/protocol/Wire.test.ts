@@ -1,5 +1,5 @@
 import { expect, it } from "@effect/vitest"
-import { Result, Schema } from "effect"
+import { Equal, Result, Schema } from "effect"
 import * as Decode from "../../src/internal/Decode.ts"
 import * as Wire from "../../src/protocol/Wire.ts"
 
@@ -56,7 +56,7 @@ it.each([
   ["AnyValue", `[{"$number":"1"},{"$$number":${id}},{"$number":1,"a":2},{"__proto__":${id}},"${id}",null]`],
   ["LargeNumber", id]
 ])("%s loses nothing when it is decoded, encoded or transferred", (name, json) => {
-  const [schema, value] = [Wire[name], Wire.parse(json)]
+  const [schema, value] = [Reflect.get(Wire, name), Wire.parse(json)]
   expect(Schema.decodeUnknownSync(schema)(value)).toStrictEqual(value)
   expect(Schema.encodeUnknownSync(schema)(value)).toStrictEqual(value)
   expect(transfer(schema, value)).toStrictEqual(value)
@@ -78,6 +78,11 @@ it("reads an integer of any size as a bigint, and nothing else", () => {
   expect(good).toEqual([7n, BigInt(id), -BigInt(id), 10n ** 400n])
   expect(good.map((value) => transfer(Wire.Integer, value))).toEqual(good)
   for (const bad of [...Wire.parse(`[1.5,"7",${id}.5,1e999999999]`), 2 ** 60]) expect(read(bad)._tag).toBe("Failure")
+})
+
+it("compares large numbers with Equal", () => {
+  const [a, b, c] = Wire.parse(`[${id},${id},${id}0]`)
+  expect([Equal.equals(a, b), Equal.equals(a, c)]).toEqual([true, false])
 })
 
 it("does not take a large number for an object", () => {
