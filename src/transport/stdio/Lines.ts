@@ -5,7 +5,7 @@ const lineFeed = 0x0a
 const decoder = new TextDecoder("utf-8", { ignoreBOM: true })
 
 /**
- * Returns the function to feed chunks to, which answers `false` once a line has passed `maxBytes`.
+ * Returns the function to feed chunks to, which answers `false` once a line has exceeded `maxBytes`.
  *
  * Only a line feed ends a line, and only whole lines are decoded, so no chunk boundary can change the result.
  */
@@ -13,7 +13,7 @@ export const make = (maxBytes: number, onLine: (line: string) => void): ((chunk:
   let parts: Array<Uint8Array> = []
   let held = 0
 
-  // No line that lies wholly within a piece can pass the limit, so only the one that began earlier is measured.
+  // No line that lies wholly within a piece can exceed the limit, so only the one that began earlier is measured.
   const feed = (piece: Uint8Array): boolean => {
     const end = piece.lastIndexOf(lineFeed)
     if (held + (end === -1 ? piece.length : piece.indexOf(lineFeed)) > maxBytes) return false
