@@ -4,12 +4,13 @@ import * as Deferred from "effect/Deferred"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import * as NetAddress from "effect/net/NetAddress"
 import type * as Scope from "effect/Scope"
 import type { IncomingMessage, Server, ServerResponse } from "node:http"
 import type { Login, Visit } from "../auth/oauth/Browser.ts"
 import { Browser, BrowserError } from "../auth/oauth/Browser.ts"
-import { isLoopback } from "../auth/oauth/OAuthHttp.ts"
 import { quote, reasonOf } from "../internal/Text.ts"
+import { isLoopback, loopbackOf } from "../transport/Address.ts"
 
 /** How a person is brought to the page. */
 export interface Options {
@@ -48,7 +49,8 @@ const listen = (server: Server, address: string): Effect.Effect<string, BrowserE
     )
     server.listen(
       Number(url.port || 80),
-      url.hostname === "localhost" ? "127.0.0.1" : url.hostname.replace(/[[\]]/g, ""),
+      // Never the host name itself: 0.0.0.0 would listen on every interface.
+      NetAddress.formatIp(loopbackOf(url.hostname) ?? NetAddress.ipv4Loopback),
       () => {
         const bound = server.address()
         if (url.port !== "0" || typeof bound !== "object" || bound === null) return resume(Effect.succeed(address))

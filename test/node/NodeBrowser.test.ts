@@ -4,6 +4,7 @@ import * as Fiber from "effect/Fiber"
 import * as TestClock from "effect/testing/TestClock"
 import * as TestConsole from "effect/testing/TestConsole"
 import { writeFileSync } from "node:fs"
+import { Server } from "node:net"
 import { join } from "node:path"
 import { Browser } from "../../src/auth/oauth/Browser.ts"
 import * as NodeBrowser from "../../src/node/NodeBrowser.ts"
@@ -31,6 +32,15 @@ it.effect("only the callback with the right state ends the wait", () =>
     expect(yield* statusOf(`${redirectUri}?error=access_denied`)).toBe(400)
     expect(yield* statusOf(`${redirectUri}?state=s1&code=right`)).toBe(200)
     expect((yield* Fiber.join(waiting)).get("code")).toBe("right")
+  }).pipe(unseen)
+)
+
+it.effect.each(["0.0.0.0", "localhost.", "app.localhost"])("listens on 127.0.0.1 alone for the host %s", (host) =>
+  Effect.gen(function* () {
+    const listen = vi.spyOn(Server.prototype, "listen")
+    yield* Effect.addFinalizer(() => Effect.sync(() => listen.mockRestore()))
+    expect(new URL((yield* begin(`http://${host}:0/callback`)).redirectUri).hostname).toBe(host)
+    expect(listen.mock.calls.map(([, address]) => address)).toEqual(["127.0.0.1"])
   }).pipe(unseen)
 )
 

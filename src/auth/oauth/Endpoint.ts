@@ -13,7 +13,7 @@ import * as ClientAuthentication from "./ClientAuthentication.ts"
 import type { Authority } from "./Discovery.ts"
 import type { Client } from "./TokenStore.ts"
 import type { Reply, OAuthHttp } from "./OAuthHttp.ts"
-import { isLoopback } from "./OAuthHttp.ts"
+import { isLoopback } from "../../transport/Address.ts"
 
 const TokenReply = Schema.Struct({
   access_token: Schema.String.check(Schema.isPattern(Bearer.legal)),

@@ -13,7 +13,7 @@ import * as Primitives from "./Primitives.ts"
 import * as ChallengeHandler from "./ChallengeHandler.ts"
 import type { Client, Grant } from "./TokenStore.ts"
 import type { OAuthHttp } from "./OAuthHttp.ts"
-import { isLoopback } from "./OAuthHttp.ts"
+import { isLoopback } from "../../transport/Address.ts"
 
 /** Settings for signing a person in. With none, the client registers itself. */
 export interface Options {
