@@ -1,5 +1,4 @@
 /** The stdio transport: each connection is a child process that reads and writes one message to a line. */
-import * as Bytes from "effect/Bytes"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
@@ -7,25 +6,47 @@ import type { PlatformError } from "effect/PlatformError"
 import * as Predicate from "effect/Predicate"
 import * as ChildProcess from "effect/process/ChildProcess"
 import { ChildProcessSpawner } from "effect/process/ChildProcessSpawner"
+import * as Redacted from "effect/Redacted"
+import * as Result from "effect/Result"
 import * as Stream from "effect/Stream"
 import * as Json from "../../internal/Json.ts"
+import { InvalidConfig } from "../../protocol/NegotiationError.ts"
 import { LimitExceeded, TransportError } from "../../protocol/RequestError.ts"
 import * as Text from "../../internal/Text.ts"
 import * as Lines from "./Lines.ts"
 import * as Outbox from "./Outbox.ts"
+import * as StderrTail from "./StderrTail.ts"
 import * as Secret from "../Secret.ts"
+import * as Setting from "../Setting.ts"
 import type { Connection, Receiver } from "../Transport.ts"
 import { Transport } from "../Transport.ts"
 
 /** The process to run. It is started directly, never through a shell. */
 export interface Options {
   readonly command: string
-  /** `Redacted` values, here and in `env`, are blanked out of the stderr that errors quote. */
-  readonly args?: ReadonlyArray<Secret.Secret> | undefined
+  /** `Redacted` values, here and in `env`, are blanked out of errors, as are the credentials in any URL. */
+  readonly args?: ReadonlyArray<Setting.Setting> | undefined
   /** Added to a short list of the host's own variables. The rest of the host's environment is not passed on. */
-  readonly env?: Readonly<Record<string, Secret.Secret>> | undefined
+  readonly env?: Readonly<Record<string, Setting.Setting>> | undefined
   readonly cwd?: string | undefined
 }
+
+/** The options, with every `Config` read. */
+interface Program extends Options {
+  readonly args: ReadonlyArray<Secret.Secret>
+  readonly env: Readonly<Record<string, Secret.Secret>>
+  /** What to blank out of the program's errors. */
+  readonly secrets: ReadonlyArray<string>
+}
+
+const readProgram = Effect.fnUntraced(function* (options: Options): Effect.fn.Return<Program, Setting.Invalid> {
+  const args = yield* Effect.forEach(options.args ?? [], (arg) => Setting.read("args", arg))
+  const env = Object.fromEntries(yield* Setting.readEntries("env", options.env))
+  const secrets = [...args, ...Object.values(env)].flatMap((value) =>
+    Redacted.isRedacted(value) ? Secret.reveal(value) : Secret.inUrls(value)
+  )
+  return { command: options.command, cwd: options.cwd, args, env, secrets: Secret.variants(secrets) }
+})
 
 /** What a program needs to find commands, its home, its locale, a temporary folder and certificates. */
 const inherited = new RegExp(
@@ -36,19 +57,18 @@ const inherited = new RegExp(
   "i"
 )
 
-const environment = (configured: Options["env"]): Record<string, Secret.Secret | undefined> => ({
+const environment = (configured: Program["env"]): Record<string, Secret.Secret | undefined> => ({
   ...Object.fromEntries(Object.entries(globalThis.process?.env ?? {}).filter(([name]) => inherited.test(name))),
   ...configured
 })
 
-const stderrBytes = 8 * 1024
 /** How long a process has after the end of its stdin before TERM, and after TERM before KILL. */
-const patience = "1 second"
+const shutdownGrace = "1 second"
 /** How long an exit and the end of the pipes wait for each other. A grandchild may hold the pipes open. */
-const straggling = "250 millis"
+const exitGrace = "250 millis"
 
-/** The system is short of something. Any other failure to spawn is the configuration's, and lasts. */
-const passing = new Set<unknown>(["EAGAIN", "EMFILE", "ENFILE", "ENOMEM", "EBUSY", "ETXTBSY"])
+/** The system is short of something. Any other failure to spawn is a lasting fault in the configuration. */
+const transientCodes = new Set<unknown>(["EAGAIN", "EMFILE", "ENFILE", "ENOMEM", "EBUSY", "ETXTBSY"])
 
 const cannotSpawn = (peer: string, options: Options, { reason }: PlatformError): TransportError => {
   const code = Json.at(reason.cause, ["code"])
@@ -62,7 +82,7 @@ const cannotSpawn = (peer: string, options: Options, { reason }: PlatformError):
         : `is not usable (${Predicate.isString(code) ? code : "an invalid argument"})`
   return new TransportError({
     peer,
-    reason: passing.has(code) ? "unreachable" : "cannot-start",
+    reason: transientCodes.has(code) ? "unreachable" : "cannot-start",
     outcome: "not-sent",
     detail: `could not be started: ${what} ${why}`
   })
@@ -70,17 +90,17 @@ const cannotSpawn = (peer: string, options: Options, { reason }: PlatformError):
 
 const connect = Effect.fnUntraced(function* (
   spawner: ChildProcessSpawner["Service"],
-  options: Options,
+  program: Program,
   receiver: Receiver
 ) {
   const { peer, limits } = receiver
-  const { command, args = [], env, cwd } = options
+  const { command, args, env, cwd } = program
   // Closing the scope sends TERM and then KILL to the whole process group.
   const child = yield* spawner
     .spawn(
-      ChildProcess.make(command, args, { cwd, env: environment(env), forceKillAfter: patience, windowsHide: true })
+      ChildProcess.make(command, args, { cwd, env: environment(env), forceKillAfter: shutdownGrace, windowsHide: true })
     )
-    .pipe(Effect.mapError((error) => cannotSpawn(peer, options, error)))
+    .pipe(Effect.mapError((error) => cannotSpawn(peer, program, error)))
   const start = <A, E>(pipe: Effect.Effect<A, E>) => Effect.forkScoped(Effect.ignore(pipe), { startImmediately: true })
 
   const outbox = Outbox.make(limits.messageBytes)
@@ -88,19 +108,10 @@ const connect = Effect.fnUntraced(function* (
     startImmediately: true
   })
 
-  const secrets = (): ReadonlyArray<string> => Secret.marked([...args, ...Object.values(env ?? {})])
-  let stderr: Uint8Array = new Uint8Array()
-  const draining = yield* start(
-    Stream.runForEach(child.stderr, (chunk) =>
-      Effect.sync(() => (stderr = Bytes.concat([stderr, chunk.subarray(-stderrBytes)]).subarray(-stderrBytes)))
-    )
-  )
-  const stderrTail = (): string => {
-    const text = Text.withoutSecrets(new TextDecoder().decode(stderr), secrets())
-    // A tail that was cut may begin inside a secret.
-    return stderr.length < stderrBytes ? text : text.slice(Math.max(0, ...secrets().map(({ length }) => length)))
-  }
+  const stderr = StderrTail.make(program.secrets)
+  const draining = yield* start(Stream.runForEach(child.stderr, (chunk) => Effect.sync(() => stderr.append(chunk))))
 
+  const secrets = (): ReadonlyArray<string> => program.secrets
   const feed = Lines.make(limits.messageBytes, (line) => receiver.message(line, undefined, secrets))
   const reading = yield* start(
     Stream.runForEachArray(child.stdout, (chunks) =>
@@ -115,7 +126,7 @@ const connect = Effect.fnUntraced(function* (
   const exiting = yield* start(child.exitStatus)
   const reportEnd = Effect.gen(function* () {
     yield* Effect.raceAll([Fiber.await(reading), Fiber.await(exiting), Fiber.await(writing)])
-    yield* Effect.timeoutOption(Fiber.awaitAll([reading, draining, exiting]), straggling)
+    yield* Effect.timeoutOption(Fiber.awaitAll([reading, draining, exiting]), exitGrace)
     const status = exiting.pollUnsafe() === undefined ? undefined : yield* child.exitStatus
     const exitCode = status?._tag === "Exited" ? status.code : undefined
     const detail =
@@ -125,7 +136,7 @@ const connect = Effect.fnUntraced(function* (
           ? `exited with code ${status.code}`
           : `was ended by ${status.signal}`
     receiver.closed(
-      new TransportError({ peer, reason: "closed", outcome: "may-have-run", detail, exitCode, stderr: stderrTail() })
+      new TransportError({ peer, reason: "closed", outcome: "may-have-run", detail, exitCode, stderr: stderr.text() })
     )
   })
   yield* start(reportEnd)
@@ -133,7 +144,7 @@ const connect = Effect.fnUntraced(function* (
   // Finalizers run in reverse, so the end of stdin comes first, while the pipes are still being drained.
   yield* Effect.addFinalizer(() => {
     outbox.end()
-    return Effect.timeoutOption(Fiber.await(exiting), patience)
+    return Effect.timeoutOption(Fiber.await(exiting), shutdownGrace)
   })
 
   return {
@@ -148,7 +159,16 @@ const connect = Effect.fnUntraced(function* (
 export const layer = (options: Options): Layer.Layer<Transport, never, ChildProcessSpawner> =>
   Layer.effect(
     Transport,
-    ChildProcessSpawner.useSync((spawner) =>
-      Transport.of({ kind: "stdio", connect: (receiver) => connect(spawner, options, receiver) })
-    )
+    Effect.gen(function* () {
+      const spawner = yield* ChildProcessSpawner
+      const program = yield* Effect.result(readProgram(options))
+      return Transport.of({
+        kind: "stdio",
+        command: options.command,
+        connect: (receiver) =>
+          Result.isSuccess(program)
+            ? connect(spawner, program.success, receiver)
+            : Effect.fail(new InvalidConfig({ peer: receiver.peer, ...program.failure }))
+      })
+    })
   )

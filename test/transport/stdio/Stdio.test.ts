@@ -135,6 +135,22 @@ describe.concurrent("secrets in the tail of stderr", () => {
     })
   )
 
+  it.live("are blanked when escaped, and so is the key in a URL that is not Redacted", () =>
+    Effect.gen(function* () {
+      const password = 'pa"ss\\w/örd'
+      const env = { PASSWORD: Redacted.make(password), API: "https://api.example/v1?key=url%2Fkey-123" }
+      const tail = yield* tailOf(`${JSON.stringify({ password })} ${env.API} url/key-123\n`, env)
+      expect(tail).toContain('{"password":"<redacted>"} https://api.example/v1?key=<redacted> <redacted>\n')
+    })
+  )
+
+  it.live.each([60, 100, 130])("are not cut in half when escaped (%i)", (overhang) =>
+    Effect.gen(function* () {
+      const escaped = token.replace(/./g, (char) => `\\u00${char.charCodeAt(0).toString(16)}`)
+      expect(yield* tailOf(`${escaped}${".".repeat(8192 - overhang)}`)).not.toContain("u0066")
+    })
+  )
+
   it.live.each(["", "\n"])("are not cut in half where the tail begins, in one long line that ends in %j", (end) =>
     Effect.gen(function* () {
       const tail = yield* tailOf(`${token}${".".repeat(8192 - 25)}the cause${end}`)
