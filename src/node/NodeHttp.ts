@@ -14,7 +14,13 @@ import type { HttpClientRequest } from "effect/http/HttpClientRequest"
 import type { HttpClientResponse } from "effect/http/HttpClientResponse"
 import * as UrlParams from "effect/http/UrlParams"
 import * as Layer from "effect/Layer"
+import { Dns } from "effect/net/Dns"
+import * as Option from "effect/Option"
 import type { Dispatcher } from "undici"
+import * as Address from "../transport/Address.ts"
+import * as AddressGuard from "../transport/http/AddressGuard.ts"
+import { PublicAddressesOnly } from "../transport/Transport.ts"
+import * as Dispatchers from "./Dispatchers.ts"
 import { type Chunks, StreamedResponse } from "./StreamedResponse.ts"
 
 type Failure = HttpClientError.HttpClientError
@@ -91,42 +97,65 @@ const exchange = (
     return abort
   })
 
-const variable = (name: string): string => process.env[name] ?? process.env[name.toUpperCase()] ?? ""
-
-/** A proxy variable as a URL. Like curl, this takes a bare `host:port`. */
-const proxy = (name: string): string => {
-  const value = variable(name)
-  return value === "" || value.includes("://") ? value : `http://${value}`
+/** A URL, parsed once for all the requests that go to it in a row. */
+interface Target {
+  readonly text: string
+  readonly url: URL
+  readonly isLoopback: boolean
 }
 
-/** The client, as a Layer. It sends bodies that are text or bytes, and loads undici with its first request. */
+const targetOf = (text: string): Target => {
+  const url = new URL(text)
+  return { text, url, isLoopback: Address.loopbackOf(url.hostname) !== undefined }
+}
+
+/** A socket skips its `lookup` for an IP address, so those are checked here. */
+const isKnownPrivate = ({ url, isLoopback }: Target): boolean => {
+  const ip = Address.ipOf(url.hostname)
+  return isLoopback || (ip !== undefined && !Address.isPublic(ip))
+}
+
+const systemLookup: AddressGuard.Lookup = Effect.fnUntraced(function* (hostname) {
+  const NodeDns = yield* Effect.promise(() => import("@effect/platform-node/NodeDns"))
+  const dns = yield* Effect.orDie(NodeDns.make())
+  return yield* dns.lookup(hostname)
+}, Effect.scoped)
+
+/**
+ * The client, as a Layer. It sends bodies that are text or bytes, and loads undici with its first request. The names in
+ * users' URLs are resolved by the `Dns` service that it is given, or else by the system.
+ */
 export const layer: Layer.Layer<HttpClient.HttpClient> = Layer.effect(
   HttpClient.HttpClient,
   Effect.gen(function* () {
-    let dispatcher: Dispatcher | undefined
-    yield* Effect.addFinalizer(() => Effect.promise(async () => dispatcher?.destroy()))
-    const load = (request: HttpClientRequest): Effect.Effect<unknown, Failure> =>
-      Effect.tryPromise(async () => {
-        const { EnvHttpProxyAgent } = await import("undici")
-        const proxies = {
-          httpProxy: proxy("http_proxy"),
-          httpsProxy: proxy("https_proxy"),
-          noProxy: variable("no_proxy"),
-          proxyTunnel: false
-        }
-        dispatcher ??= new EnvHttpProxyAgent(proxies)
-        // The cause is left out: it quotes the variable, password and all.
-      }).pipe(Effect.catch(() => failure(request, { syscall: "connect", code: "INVALID_PROXY_VARIABLE" })))
+    const dns = yield* Effect.serviceOption(Dns)
+    const lookup: AddressGuard.Lookup = Option.isSome(dns) ? (hostname) => dns.value.lookup(hostname) : systemLookup
+    const dispatchers: Partial<Record<Dispatchers.Route, Dispatcher>> = {}
+    yield* Effect.addFinalizer(() =>
+      Effect.promise(() => Promise.all(Object.values(dispatchers).map((dispatcher) => dispatcher.destroy())))
+    )
 
-    let last: { readonly text: string; readonly url: URL } | undefined
-    const execute = (request: HttpClientRequest): Effect.Effect<HttpClientResponse, Failure> => {
+    let last: Target | undefined
+    const execute = (request: HttpClientRequest, isPublicOnly: boolean): Effect.Effect<HttpClientResponse, Failure> => {
       const { body, headers, method } = request
-      if (dispatcher === undefined) return Effect.andThen(load(request), () => execute(request))
       if (body._tag !== "Empty" && body._tag !== "Uint8Array")
         return failure(request, new Error(`A ${body._tag} body is not supported`))
       if (last?.text !== request.url) {
         if (!URL.canParse(request.url)) return failure(request, new Error("The URL is not valid"))
-        last = { text: request.url, url: new URL(request.url) }
+        last = targetOf(request.url)
+      }
+      if (isPublicOnly && isKnownPrivate(last))
+        return failure(request, new AddressGuard.AddressRefused({ reason: "not-public" }))
+      const route = isPublicOnly ? "public" : last.isLoopback ? "loopback" : "default"
+      const dispatcher = dispatchers[route]
+      if (dispatcher === undefined) {
+        return Effect.matchEffect(Dispatchers.make(route, lookup), {
+          onFailure: (cause) => failure(request, { syscall: "connect", cause }),
+          onSuccess: (made) => {
+            dispatchers[route] ??= made
+            return execute(request, isPublicOnly)
+          }
+        })
       }
       const { origin, pathname, search } = last.url
       const query =
@@ -146,9 +175,13 @@ export const layer: Layer.Layer<HttpClient.HttpClient> = Layer.effect(
         body: body._tag === "Empty" ? null : (body.text ?? body.body)
       })
     }
-    return HttpClient.makeWith(
-      Effect.flatMap(execute),
+    const client = HttpClient.makeWith(
+      Effect.flatMap((request: HttpClientRequest) =>
+        Effect.withFiber((fiber) => execute(request, fiber.getRef(PublicAddressesOnly)))
+      ),
       Effect.succeed as HttpClient.HttpClient.Preprocess<never, never>
     )
+    AddressGuard.declareSelfChecking(client, lookup)
+    return client
   })
 )

@@ -61,8 +61,6 @@ export interface Receiver {
   readonly throttle: <A, E, R>(exchange: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
   /** When to try again to resume a response that was cut. */
   readonly resumeSchedule: Schedule.Schedule<unknown, TransportError>
-  /** Notifications may have been missed. */
-  readonly gap: () => void
   /** The connection takes no more requests. Those in flight end one by one. */
   readonly retired: (error: DeliveryError) => void
   /** The connection has ended, and every request in flight with it. */

@@ -1,5 +1,6 @@
-import { afterEach, beforeEach, describe, expect, it, vi } from "@effect/vitest"
-import { Effect, Fiber, Layer, Stream } from "effect"
+import { describe, expect, it, vi } from "@effect/vitest"
+import { Effect, Fiber, Layer, Redacted, Stream } from "effect"
+import { Auth, Transport } from "effect-mcp-host"
 import { NodeHttp } from "effect-mcp-host/node"
 import { HttpClient } from "effect/http"
 import { TestClock } from "effect/testing"
@@ -9,16 +10,18 @@ import { connect as dial, type Socket } from "node:net"
 import { Agent } from "undici"
 import timers from "undici/lib/util/timers.js"
 import { said, site, through, until } from "../fixtures/http/Site.ts"
+import { open, transportOf } from "../fixtures/http/Bare.ts"
+import { confineSockets, resolverOf } from "../fixtures/http/Network.ts"
 import { advance } from "../support.ts"
 
 const { connect, hostFor } = through()
 const client = Effect.flatMap(Layer.build(NodeHttp.layer), (built) => Effect.provide(HttpClient.HttpClient, built))
 
-beforeEach(() => {
-  for (const name of ["http_proxy", "https_proxy", "no_proxy"])
-    vi.stubEnv(name, undefined).stubEnv(name.toUpperCase(), undefined)
-})
-afterEach(() => vi.unstubAllEnvs())
+const dialled = confineSockets()
+
+/** A site under a name that is not this machine's. */
+const remote = (plan?) =>
+  Effect.map(site(plan), (server) => Object.assign(server, { url: server.url.replace("127.0.0.1", "mcp.example") }))
 
 /** A proxy that forwards and tunnels to one origin on loopback, unless `refuse` answers instead. */
 const proxyTo = Effect.fnUntraced(function* (origin: string, refuse?: (socket: Socket) => unknown) {
@@ -38,7 +41,9 @@ const proxyTo = Effect.fnUntraced(function* (origin: string, refuse?: (socket: S
     socket.on("error", () => {})
     if (refuse !== undefined) return refuse(socket)
     socket.write("HTTP/1.1 200 OK\r\n\r\n")
-    socket.pipe(dial(Number(new URL(origin).port), "127.0.0.1").on("error", () => socket.destroy())).pipe(socket)
+    socket
+      .pipe(dial({ port: Number(new URL(origin).port), host: "127.0.0.1" }).on("error", () => socket.destroy()))
+      .pipe(socket)
   })
   yield* Effect.acquireRelease(
     Effect.promise(() => once(server.listen(0, "127.0.0.1"), "listening")),
@@ -50,7 +55,7 @@ const proxyTo = Effect.fnUntraced(function* (origin: string, refuse?: (socket: S
 describe("proxy variables", () => {
   it.live.each(["HTTP_PROXY", "http_proxy"])("%s is honoured, and its credentials go to the proxy alone", (name) =>
     Effect.gen(function* () {
-      const server = yield* site()
+      const server = yield* remote()
       const proxy = yield* proxyTo(server.origin)
       vi.stubEnv(name, `http://ann:pass@${proxy.address}`)
       expect(yield* (yield* connect(server)).callTool("echo", { text: "via" })).toEqual(said("via"))
@@ -61,7 +66,7 @@ describe("proxy variables", () => {
 
   it.live("a proxy given as host and port, as curl takes it, is used", () =>
     Effect.gen(function* () {
-      const server = yield* site()
+      const server = yield* remote()
       const proxy = yield* proxyTo(server.origin)
       vi.stubEnv("HTTP_PROXY", proxy.address)
       yield* connect(server)
@@ -71,7 +76,7 @@ describe("proxy variables", () => {
 
   it.live("a proxy variable that is no URL is a typed error that keeps its value to itself", () =>
     Effect.gen(function* () {
-      const server = yield* site()
+      const server = yield* remote()
       vi.stubEnv("HTTP_PROXY", "http://ann:5ecret@[")
       const error = yield* Effect.flip(connect(server, { allowLegacy: true }))
       expect(error).toMatchObject({ _tag: "TransportError", outcome: "not-sent" })
@@ -81,11 +86,38 @@ describe("proxy variables", () => {
     })
   )
 
+  it.live.each(["127.0.0.1", "localhost", "app.localhost", "localhost.", "0.0.0.0"])(
+    "%s is reached directly, so no proxy sees its credentials",
+    (host) =>
+      Effect.gen(function* () {
+        const server = yield* site()
+        const proxy = yield* proxyTo(server.origin)
+        vi.stubEnv("HTTP_PROXY", proxy.address)
+        yield* connect({ url: server.url.replace("127.0.0.1", host) }, { headers: { "X-Key": "k" } })
+        expect(server.hits()[0].headers["x-key"]).toBe("k")
+        expect(proxy.asked).toEqual([])
+        expect(dialled.filter((address) => !["127.0.0.1", "::1", "0.0.0.0"].includes(address))).toEqual([])
+      })
+  )
+
+  it.live("OAuth traffic goes through the proxy too", () =>
+    Effect.gen(function* () {
+      const metadata = { "www-authenticate": 'Bearer resource_metadata="https://as.example/resource"' }
+      const server = yield* remote({ on: { "*": (hit) => hit.status(401, "", metadata) } })
+      const proxy = yield* proxyTo(server.origin, (socket) => socket.end("HTTP/1.1 403 Forbidden\r\n\r\n"))
+      vi.stubEnv("HTTPS_PROXY", proxy.address)
+      const auth = Auth.clientCredentials({ clientId: "job", clientSecret: Redacted.make("5ecret") })
+      const error = yield* Effect.flip(connect(server, { auth, allowInsecureHttp: true }))
+      expect(error).toMatchObject({ _tag: "TransportError", reason: "unreachable" })
+      expect(proxy.asked[0].target).toBe("as.example:443")
+    })
+  )
+
   it.live("NO_PROXY goes round it", () =>
     Effect.gen(function* () {
-      const server = yield* site()
+      const server = yield* remote()
       const proxy = yield* proxyTo(server.origin)
-      vi.stubEnv("HTTP_PROXY", `http://${proxy.address}`).stubEnv("NO_PROXY", "127.0.0.1")
+      vi.stubEnv("HTTP_PROXY", `http://${proxy.address}`).stubEnv("NO_PROXY", "mcp.example")
       expect((yield* connect(server)).era).toBe("modern")
       expect(proxy.asked).toEqual([])
     })
@@ -97,13 +129,85 @@ describe("proxy variables", () => {
     (socket: Socket) => socket.end()
   ])("HTTPS_PROXY is asked for a tunnel, and its refusal is no evidence (%#)", (refuse) =>
     Effect.gen(function* () {
-      const server = yield* site()
+      const server = yield* remote()
       const proxy = yield* proxyTo(server.origin, refuse)
       vi.stubEnv("HTTPS_PROXY", `http://${proxy.address}`)
       const url = server.url.replace("http:", "https:")
       const options = { allowLegacy: true, probeTimeout: "2 seconds", legacyProbeTimeout: 1 }
       expect(yield* Effect.flip(connect({ url }, options))).toMatchObject({ reason: "unreachable" })
       expect(proxy.asked.map(({ target }) => target)).toEqual(Array(2).fill(new URL(url).host))
+      expect(server.connections).toBe(0)
+    })
+  )
+})
+
+describe("a user's URL", () => {
+  const publicIp = "93.184.216.34"
+  const asUser = Effect.provideService(Transport.PublicAddressesOnly, true)
+  const refusal = { outcome: "not-sent", message: expect.stringContaining("userPeers.allowPrivateAddresses") }
+  const world = Effect.gen(function* () {
+    const server = yield* remote()
+    const hosts = { "mcp.example": [publicIp] }
+    const services = Layer.provide(Layer.fresh(NodeHttp.layer), resolverOf(hosts))
+    return { server, hosts, transport: yield* transportOf({ url: server.url }, services) }
+  })
+
+  it.live("is refused for good if its name resolves to this machine", () =>
+    Effect.gen(function* () {
+      const { server, hosts, transport } = yield* world
+      hosts["mcp.example"].push("127.0.0.1")
+      expect(yield* Effect.flip(asUser(open(transport)))).toMatchObject({ _tag: "InvalidConfig", key: "url" })
+      expect(server.connections).toBe(0)
+    })
+  )
+
+  it.live("connects to the very address that was checked, under its own name", () =>
+    Effect.gen(function* () {
+      const { server, transport } = yield* world
+      expect(yield* (yield* asUser(open(transport))).ask("ping")).toMatchObject({ result: {} })
+      expect(dialled).toEqual([publicIp])
+      expect(server.hits()[0].headers.host).toBe(new URL(server.url).host)
+    })
+  )
+
+  it.live.each(["directly", "by proxy"])("gains nothing from a new DNS answer or the operator's socket, %s", (way) =>
+    Effect.gen(function* () {
+      const { server, hosts, transport } = yield* world
+      if (way === "by proxy") vi.stubEnv("HTTP_PROXY", (yield* proxyTo(server.origin)).address)
+      yield* (yield* open(transport)).ask("ping")
+      const user = yield* asUser(open(transport))
+      hosts["mcp.example"] = ["127.0.0.1"]
+      expect(yield* user.ask("ping")).toMatchObject(refusal)
+      expect(user.heard.retired).toHaveLength(1)
+      expect(server.hits()).toHaveLength(1)
+    })
+  )
+
+  it.live("asks a proxy for the checked address, not for the name", () =>
+    Effect.gen(function* () {
+      const { server, transport } = yield* world
+      const proxy = yield* proxyTo(server.origin)
+      vi.stubEnv("HTTP_PROXY", proxy.address)
+      expect(yield* (yield* asUser(open(transport))).ask("ping")).toMatchObject({ result: {} })
+      expect(proxy.asked.map(({ target }) => target)).toEqual([`${publicIp}:${new URL(server.url).port}`])
+      expect(server.hits()[0].headers.host).toBe(new URL(server.url).host)
+    })
+  )
+
+  it.live("does not go through a SOCKS proxy, which would resolve the name itself", () =>
+    Effect.gen(function* () {
+      const { server, transport } = yield* world
+      vi.stubEnv("HTTP_PROXY", server.origin.replace("http", "socks5"))
+      expect(yield* (yield* asUser(open(transport))).ask("ping")).toMatchObject(refusal)
+      expect(server.connections).toBe(0)
+    })
+  )
+
+  it.live("cannot be an IP address on this machine, as an OAuth endpoint might be", () =>
+    Effect.gen(function* () {
+      const server = yield* site()
+      const error = yield* Effect.flip(asUser((yield* client).get(server.url)))
+      expect(error.reason.cause).toMatchObject({ _tag: "AddressRefused" })
       expect(server.connections).toBe(0)
     })
   )
@@ -155,7 +259,7 @@ describe("sockets", () => {
     "an hour of quiet, before the head or after it, ends no request made %s",
     (way) =>
       Effect.gen(function* () {
-        const server = yield* site({ on: { "tools/call": (hit, n) => n === 1 && hit.write(":\n\n"), GET: () => {} } })
+        const server = yield* remote({ on: { "tools/call": (hit, n) => n === 1 && hit.write(":\n\n"), GET: () => {} } })
         if (way === "by proxy") vi.stubEnv("HTTP_PROXY", (yield* proxyTo(server.origin)).address)
         const host = yield* hostFor(server)
         const calls = yield* Effect.forkChild(

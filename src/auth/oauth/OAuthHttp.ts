@@ -5,7 +5,10 @@ import * as HttpClientRequest from "effect/http/HttpClientRequest"
 import * as Result from "effect/Result"
 import * as Stream from "effect/Stream"
 import { excerpt } from "../../internal/Text.ts"
-import { guarded } from "../../transport/http/HttpEndpoint.ts"
+import { isLoopback } from "../../transport/Address.ts"
+import { refusalIn } from "../../transport/http/AddressGuard.ts"
+import { withSafeDefaults } from "../../transport/http/ClientDefaults.ts"
+import * as PlainHttp from "../../transport/http/PlainHttp.ts"
 import { AuthFailure, failed } from "./AuthFailure.ts"
 
 const maxBodyBytes = 1024 * 1024
@@ -26,17 +29,13 @@ interface Payload {
   readonly headers?: Readonly<Record<string, string>> | undefined
 }
 
-/** The way to the authorization servers of one MCP server. */
+/** Sends requests to the authorization servers of one MCP server. */
 export interface OAuthHttp {
   /** Refuses an address that is not safe to use, naming it as `what`. */
   readonly check: (address: string, what: string) => Effect.Effect<URL, AuthFailure>
   /** A POST if there is a payload, else a GET. */
   readonly send: (address: string, what: string, payload?: Payload) => Effect.Effect<Reply, AuthFailure>
 }
-
-/** Whether an address is on this machine. */
-export const isLoopback = (address: string): boolean =>
-  URL.canParse(address) && /^(localhost|127(\.\d+){3}|\[::1\])$/.test(new URL(address).hostname)
 
 /** An address without the parts that may hold a secret. A server's path may, and its metadata's address repeats it. */
 export const shown = (url: URL): string => excerpt(`${url.protocol}//${url.host}`)
@@ -50,8 +49,11 @@ export const make = (client: HttpClient.HttpClient, configured: ReadonlyArray<st
     const url = new URL(address)
     const refuse = (why: string) => Effect.fail(failed(`the address of ${what}, ${shown(url)}, ${why}`))
     if (isLoopback(address) && !local) return refuse("is on this machine, and the server is not")
-    const secure = url.protocol === "https:" || (url.protocol === "http:" && isLoopback(address))
-    return secure ? Effect.succeed(url) : refuse("is not HTTPS")
+    if (url.protocol !== "https:" && url.protocol !== "http:") return refuse("is not HTTPS")
+    if (!PlainHttp.isExposed(url)) return Effect.succeed(url)
+    return PlainHttp.Allowed.use((isAllowed) =>
+      isAllowed ? Effect.succeed(url) : refuse(`is not HTTPS, and the peer does not have "allowInsecureHttp": true`)
+    )
   }
 
   const exchange = Effect.fnUntraced(
@@ -75,11 +77,18 @@ export const make = (client: HttpClient.HttpClient, configured: ReadonlyArray<st
       return { status: response.status, location: response.headers["location"], text }
     },
     Effect.scoped,
-    Effect.updateContext(guarded),
+    Effect.updateContext(withSafeDefaults),
     (effect, url, what) =>
       effect.pipe(
         // The client's own error holds the request, secrets and all.
-        Effect.catchTag("HttpClientError", () => Effect.fail(unreachable(url, what, "cannot be reached"))),
+        Effect.catchTag("HttpClientError", (error) => {
+          const refusal = refusalIn(error)
+          return Effect.fail(
+            refusal === undefined
+              ? unreachable(url, what, "cannot be reached")
+              : failed(`${what} at ${shown(url)} ${refusal.message}`)
+          )
+        }),
         Effect.timeoutOrElse({
           duration: `${timeoutSeconds} seconds`,
           orElse: () => Effect.fail(unreachable(url, what, `did not answer within ${timeoutSeconds} seconds`))

@@ -34,3 +34,6 @@ export interface Target {
 
 /** Whether somebody is waiting for this work, so that a browser may open. Reconnects and listening set it to false. */
 export const Foreground = Context.Reference<boolean>("effect-mcp-host/Foreground", { defaultValue: () => true })
+
+/** The key of the authorization context. A transport never reads it, but must not keep the one that built its Layer. */
+export const authContextKey = "effect-mcp-host/AuthContext"

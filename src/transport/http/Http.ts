@@ -1,81 +1,92 @@
 /** The Streamable HTTP transport: each message is a POST, and its response is a JSON body or an event stream. */
+import { Clock } from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import { HttpClient } from "effect/http/HttpClient"
 import * as Layer from "effect/Layer"
-import * as Redacted from "effect/Redacted"
-import { isHeaderName } from "../../core/HeaderMirror.ts"
+import { Dns } from "effect/net/Dns"
+import * as Result from "effect/Result"
+import { Scope } from "effect/Scope"
+import { ParentSpan } from "effect/Tracer"
 import { InvalidConfig } from "../../protocol/NegotiationError.ts"
-import { quote } from "../../internal/Text.ts"
-import type * as Authorizer from "./Authorizer.ts"
-import * as HttpConnection from "./HttpConnection.ts"
-import * as HttpEndpoint from "./HttpEndpoint.ts"
-import * as Secret from "../Secret.ts"
+import { TransportError } from "../../protocol/RequestError.ts"
 import type { Receiver } from "../Transport.ts"
-import { Transport } from "../Transport.ts"
+import { PublicAddressesOnly, Transport } from "../Transport.ts"
+import * as AddressGuard from "./AddressGuard.ts"
+import * as Authorizer from "./Authorizer.ts"
+import * as HttpConnection from "./HttpConnection.ts"
+import * as HttpOptions from "./HttpOptions.ts"
+import * as PlainHttp from "./PlainHttp.ts"
 
-/** The server to reach. */
-export interface Options {
-  readonly url: Secret.Secret | URL
-  /** Sent with every request, to this origin alone, and never shown. */
-  readonly headers?: Readonly<Record<string, Secret.Secret>> | undefined
-  /** Lets credentials go to an `http://` URL that is not on this machine. */
-  readonly allowInsecureHttp?: boolean | undefined
+export type { Options } from "./HttpOptions.ts"
+
+type Authorize<R> = (target: Authorizer.Target) => Effect.Effect<Authorizer.Authorizer, never, R>
+
+/** These come from the fiber that connects. For every other service, what the Layer was given wins. */
+const callersOwn: ReadonlySet<string> = new Set([
+  Authorizer.authContextKey,
+  ...[Authorizer.Foreground, PublicAddressesOnly, Scope, ParentSpan, Clock].map(({ key }) => key)
+])
+
+const withoutCallersOwn = <R>(services: Context.Context<R>): Context.Context<R> =>
+  Context.makeUnsafe(new Map([...services.mapUnsafe].filter(([key]) => !callersOwn.has(key))))
+
+/** The client for one connection. */
+const clientFor = (
+  { peer, url }: Authorizer.Target,
+  services: Context.Context<HttpClient>
+): Effect.Effect<HttpClient, InvalidConfig | TransportError> => {
+  const client = Context.get(services, HttpClient)
+  if (!Context.get(services, PublicAddressesOnly)) return Effect.succeed(client)
+  const dns = Context.getOrUndefined(services, Dns)
+  return Effect.mapError(AddressGuard.guard(client, url, dns && ((hostname) => dns.lookup(hostname))), (error) => {
+    if (error._tag === "AddressRefused") return new InvalidConfig({ peer, key: "url", detail: `It ${error.message}.` })
+    const detail = `could not be reached (DNS: ${error.reason})`
+    return new TransportError({ peer, reason: "unreachable", outcome: "not-sent", detail })
+  })
 }
 
-const parseUrl = (peer: string, given: Options["url"]): Effect.Effect<URL, InvalidConfig> => {
-  const text = given instanceof URL ? given.href : Secret.reveal(given)
-  const url = URL.canParse(text) ? new URL(text) : undefined
-  const invalid = (detail: string) => Effect.fail(new InvalidConfig({ peer, key: "url", detail }))
-  if (url?.protocol !== "http:" && url?.protocol !== "https:")
-    return invalid("Give a URL that starts with https:// or http://.")
-  if (url.username !== "" || url.password !== "") return invalid("Move the credentials out of the URL, into a header.")
-  return Effect.succeed(url)
-}
-
-/** Headers that the protocol or HTTP itself sets. A fixed value would break requests, or invent a session. */
-const reserved =
-  /^(mcp-(session-id|protocol-version|method|name|param-.*)|last-event-id|content-length|transfer-encoding|connection|upgrade)$/i
-
-const parseHeaders = Effect.fnUntraced(function* (peer: string, given: Options["headers"] = {}) {
-  const headers: Record<string, string> = {}
-  for (const [name, secret] of Object.entries(given)) {
-    const value = Secret.reveal(secret).trim()
-    const invalid = (detail: string) => new InvalidConfig({ peer, key: "headers", detail: `${quote(name)} ${detail}` })
-    if (!isHeaderName(name)) return yield* invalid("is not a header name.")
-    if (reserved.test(name)) return yield* invalid("is set by the protocol. Remove it.")
-    if (/[^\t -~]/.test(value)) return yield* invalid("must be one line of ASCII text.")
-    headers[name.toLowerCase()] = value
-  }
-  return headers
+const connect = Effect.fnUntraced(function* <R>(
+  settings: HttpOptions.Settings,
+  authorize: Authorize<R>,
+  provided: Context.Context<HttpClient | R>,
+  receiver: Receiver
+) {
+  const { url, allowInsecureHttp } = settings
+  const target = { peer: receiver.peer, url }
+  const services = Context.merge(yield* Effect.context<never>(), provided)
+  const client = yield* clientFor(target, services)
+  // The authorizer gets the same client, so its OAuth requests are held to the same addresses.
+  let authorizer = yield* Effect.setContext(
+    authorize(target),
+    services.pipe(Context.add(HttpClient, client), Context.add(PlainHttp.Allowed, allowInsecureHttp))
+  )
+  if (allowInsecureHttp) authorizer = PlainHttp.allowing(authorizer)
+  else if (PlainHttp.isExposed(url)) authorizer = PlainHttp.withoutCredentials(receiver.peer, authorizer)
+  return yield* HttpConnection.make({ settings, client, authorizer, receiver }, services)
 })
 
-/** The transport to one URL. `authorize` gives each connection its credentials. */
+/** The transport to one URL. `authorize` gives each connection its credentials. Invalid options fail each `connect`. */
 export const layer = <R>(
-  options: Options,
-  authorize: (target: Authorizer.Target) => Effect.Effect<Authorizer.Authorizer, never, R>
+  options: HttpOptions.Options,
+  authorize: Authorize<R>
 ): Layer.Layer<Transport, never, HttpClient | R> =>
   Layer.effect(
     Transport,
     Effect.gen(function* () {
-      const client = yield* HttpClient
-      const isUrlSecret = Redacted.isRedacted(options.url)
-      const provided = yield* Effect.context<R>()
+      const provided = withoutCallersOwn(yield* Effect.context<HttpClient | R>())
+      const location = yield* Effect.result(HttpOptions.readLocation(options))
+      const settings = yield* Effect.fromResult(location).pipe(
+        Effect.flatMap((valid) => HttpOptions.read(options, valid)),
+        Effect.result
+      )
       return Transport.of({
         kind: "http",
-        connect: Effect.fnUntraced(function* (receiver: Receiver) {
-          const url = yield* parseUrl(receiver.peer, options.url)
-          const headers = yield* parseHeaders(receiver.peer, options.headers)
-          const services = yield* Effect.context<never>()
-          const authorizer = yield* Effect.provideContext(
-            authorize({ peer: receiver.peer, url }),
-            Context.merge(provided, services)
-          )
-          return yield* HttpConnection.make(
-            HttpEndpoint.make({ client, url, isUrlSecret, headers, authorizer }, receiver, yield* Effect.scope),
-            services
-          )
-        })
+        url: Result.getOrUndefined(location)?.url,
+        connect: (receiver) =>
+          Result.isSuccess(settings)
+            ? connect(settings.success, authorize, provided, receiver)
+            : Effect.fail(new InvalidConfig({ peer: receiver.peer, ...settings.failure }))
       })
     })
   )

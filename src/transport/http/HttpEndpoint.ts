@@ -1,22 +1,23 @@
 /** One URL and its credentials: sends HTTP requests there, and nowhere else. */
-import * as Context from "effect/Context"
+import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as FetchHttpClient from "effect/http/FetchHttpClient"
+import type * as Fiber from "effect/Fiber"
 import * as Headers from "effect/http/Headers"
 import * as HttpBody from "effect/http/HttpBody"
-import * as HttpClient from "effect/http/HttpClient"
+import type * as HttpClient from "effect/http/HttpClient"
 import type { HttpClientError } from "effect/http/HttpClientError"
 import * as HttpClientRequest from "effect/http/HttpClientRequest"
 import type { HttpClientResponse } from "effect/http/HttpClientResponse"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
-import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import type { Unauthorized } from "../../protocol/RequestError.ts"
 import { TransportError } from "../../protocol/RequestError.ts"
-import type * as Authorizer from "./Authorizer.ts"
-import { withParts } from "../Secret.ts"
+import * as Secret from "../Secret.ts"
 import type { Outgoing, Receiver } from "../Transport.ts"
+import * as AddressGuard from "./AddressGuard.ts"
+import type * as Authorizer from "./Authorizer.ts"
+import type { Settings } from "./HttpOptions.ts"
 
 /** One HTTP request. */
 export interface Request {
@@ -28,13 +29,15 @@ export interface Request {
   readonly message?: Outgoing | undefined
 }
 
-/** The way out for one connection. */
+/** Sends the HTTP requests of one connection. */
 export interface Endpoint {
   readonly url: URL
   readonly receiver: Receiver
+  /** Starts background work that ends with the connection, with the connection's services unless others are given. */
+  readonly fork: <A, E>(effect: Effect.Effect<A, E>, services?: Context.Context<never>) => Fiber.Fiber<A, E>
   /** Answers challenges and follows redirects within the origin. Any other response is the caller's to read. */
   readonly send: (request: Request) => Effect.Effect<HttpClientResponse, TransportError | Unauthorized>
-  /** Lets go of a response whose body is of no interest, without waiting for that body. */
+  /** Drains a response in the background. */
   readonly discard: (response: HttpClientResponse) => Effect.Effect<void>
   /** The credentials in a request, to blank out of a response that echoes them. */
   readonly secretsOf: (response: HttpClientResponse) => ReadonlyArray<string>
@@ -42,31 +45,26 @@ export interface Endpoint {
 
 /** What an endpoint is made of. */
 export interface Options {
+  readonly settings: Settings
   readonly client: HttpClient.HttpClient
-  readonly url: URL
-  /** Whether its path is a secret too. Its query always is. */
-  readonly isUrlSecret: boolean
-  readonly headers: Authorizer.Headers
   readonly authorizer: Authorizer.Authorizer
+  readonly receiver: Receiver
 }
 
-/**
- * The services to make requests with. The HTTP client's spans would hold the URL, which can be a secret, and `fetch`
- * would follow a redirect to another origin with our headers.
- */
-export const guarded = (services: Context.Context<never>): Context.Context<never> =>
-  services.pipe(
-    Context.add(HttpClient.TracerDisabledWhen, () => true),
-    Context.add(FetchHttpClient.RequestInit, {
-      ...Context.getOrUndefined(services, FetchHttpClient.RequestInit),
-      redirect: "manual"
-    })
-  )
+/** An exchange ended early, after the server may have acted on it. */
+export const closed = (peer: string, detail: string): TransportError =>
+  new TransportError({ peer, reason: "closed", outcome: "may-have-run", detail })
+
+/** A defect in an exchange, which must not look like a silent server. What was thrown may hold a secret. */
+export const threw = (peer: string): TransportError => {
+  const detail = "could not be asked: the HTTP client or the source of credentials threw"
+  return new TransportError({ peer, reason: "defect", outcome: "may-have-run", detail })
+}
 
 const beforeSending = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT)$|CERT|WRONG_VERSION_NUMBER/
 
 /** A failure of the network. Only its codes are quoted, because its messages can hold the URL. */
-export const lost = (peer: string, error: HttpClientError): TransportError => {
+const networkError = (peer: string, error: HttpClientError): TransportError => {
   let code: string | undefined
   let connected = true
   for (let cause: unknown = error.reason.cause; Predicate.isObject(cause); cause = cause.cause) {
@@ -74,10 +72,15 @@ export const lost = (peer: string, error: HttpClientError): TransportError => {
     if (cause.syscall === "connect" || beforeSending.test(code ?? "")) connected = false
   }
   const why = code === undefined ? "" : ` (${code})`
-  return connected
-    ? new TransportError({ peer, reason: "closed", outcome: "may-have-run", detail: `dropped the connection${why}` })
-    : new TransportError({ peer, reason: "unreachable", outcome: "not-sent", detail: `could not be reached${why}` })
+  const refusal = AddressGuard.refusalIn(error)
+  if (connected && refusal === undefined) return closed(peer, `dropped the connection${why}`)
+  const detail = refusal?.message ?? `could not be reached${why}`
+  return new TransportError({ peer, reason: "unreachable", outcome: "not-sent", detail })
 }
+
+/** Ignores a response's body. A short one is read to its end, which keeps the socket in the pool. */
+export const drain = (response: HttpClientResponse): Effect.Effect<void> =>
+  Stream.runDrain(Stream.take(response.stream, 2)).pipe(Effect.timeout("1 second"), Effect.ignore)
 
 /** Where a redirect points. */
 export const locationOf = (response: HttpClientResponse): URL | undefined => {
@@ -87,24 +90,18 @@ export const locationOf = (response: HttpClientResponse): URL | undefined => {
 }
 
 const maxRedirects = 5
+/** A server chooses its session id and its URL, and each part of them costs a search of the error. */
+const maxSecretParts = 48
 const accept = { POST: "application/json, text/event-stream", GET: "text/event-stream", DELETE: "*/*" }
 
 /** The endpoint of one connection. */
-export const make = (
-  { client, url, isUrlSecret, headers, authorizer }: Options,
-  receiver: Receiver,
-  scope: Scope.Scope
-): Endpoint => {
+export const make = ({ settings, client, authorizer, receiver }: Options, fork: Endpoint["fork"]): Endpoint => {
+  const { url, isUrlSecret, headers } = settings
   let home = url
+  /** A long-lived stream can echo a token that is newer than its own request's. */
+  let latestCredentials: Authorizer.Headers | undefined
 
-  // A short body is read to its end, which keeps the socket in the pool.
-  const discard: Endpoint["discard"] = (response) =>
-    Stream.runDrain(Stream.take(response.stream, 2)).pipe(
-      Effect.timeout("1 second"),
-      Effect.ignore,
-      Effect.forkIn(scope, { startImmediately: true }),
-      Effect.asVoid
-    )
+  const discard: Endpoint["discard"] = (response) => Effect.sync(() => void fork(drain(response)))
 
   const attempt = (
     request: Request,
@@ -113,6 +110,7 @@ export const make = (
     challenges: number
   ): Effect.Effect<HttpClientResponse, TransportError | Unauthorized> =>
     Effect.flatMapEager(authorizer.headers, (sent) => {
+      latestCredentials = sent
       const { method, message } = request
       const body = message === undefined ? HttpBody.empty : HttpBody.text(message.text, "application/json")
       const all: Record<string, string> = Object.assign({ accept: accept[method] }, headers, sent, request.headers)
@@ -126,7 +124,7 @@ export const make = (
         body
       )
       return Effect.matchEffect(client.execute(outgoing), {
-        onFailure: (error) => Effect.fail(lost(receiver.peer, error)),
+        onFailure: (error) => Effect.fail(networkError(receiver.peer, error)),
         onSuccess: (response) => {
           const { status } = response
           if (status === 401 || status === 403) {
@@ -149,12 +147,21 @@ export const make = (
   return {
     url,
     receiver,
+    fork,
     discard,
     send: (request) => Effect.suspend(() => attempt(request, request.url ?? home, 0, 0)),
-    secretsOf: ({ request }) =>
-      ["authorization", "mcp-session-id", ...Object.keys(headers)]
-        .flatMap((name) => request.headers[name] ?? [])
-        .concat(...new URL(request.url).searchParams.values(), isUrlSecret ? url.pathname.split("/") : [])
-        .flatMap(withParts)
+    secretsOf: ({ request }) => {
+      const credentials = { ...headers, ...latestCredentials }
+      const secrets = [
+        ...Secret.inUrls(url.href),
+        ...(isUrlSecret ? url.pathname.split("/") : []),
+        ...Object.values(credentials),
+        ...["authorization", "mcp-session-id", ...Object.keys(credentials)].flatMap(
+          (name) => request.headers[name] ?? []
+        ),
+        ...Secret.inUrls(request.url)
+      ]
+      return Secret.variants(secrets, maxSecretParts)
+    }
   }
 }

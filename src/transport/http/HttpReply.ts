@@ -10,7 +10,8 @@ import * as Result from "effect/Result"
 import * as Stream from "effect/Stream"
 import * as Incoming from "../../protocol/Incoming.ts"
 import * as JsonRpc from "../../protocol/JsonRpc.ts"
-import { LimitExceeded, TransportError } from "../../protocol/RequestError.ts"
+import type { TransportError } from "../../protocol/RequestError.ts"
+import { LimitExceeded } from "../../protocol/RequestError.ts"
 import * as Text from "../../internal/Text.ts"
 import * as HttpEndpoint from "./HttpEndpoint.ts"
 import * as HttpStatus from "../../core/HttpStatus.ts"
@@ -18,7 +19,7 @@ import type { Receiver } from "../Transport.ts"
 
 type ReadError = TransportError | LimitExceeded
 
-/** Hands the body over chunk by chunk, until `feed` says that the message limit is passed. */
+/** Hands the body over chunk by chunk, until `feed` says that the message limit is exceeded. */
 const consume = (
   { peer, limits }: Receiver,
   response: HttpClientResponse,
@@ -30,7 +31,7 @@ const consume = (
     Effect.mapError((error) => {
       if (error._tag === "LimitExceeded") return error
       // Whatever broke, a response had begun.
-      return new TransportError({ peer, reason: "closed", outcome: "may-have-run", detail: "broke off its response" })
+      return HttpEndpoint.closed(peer, "broke off its response")
     })
   )
 
@@ -86,7 +87,7 @@ export const readEvents = (
   return consume(receiver, response, (chunk) => parser.feed(text.decode(chunk, { stream: true })) === undefined && fits)
 }
 
-/** A response that is no success, as an error. */
+/** An unexpected response, as an error. */
 export const statusError = (peer: string, response: HttpClientResponse): Effect.Effect<never, TransportError> =>
   Effect.flatMap(Clock.currentTimeMillis, (now) => {
     const { status } = response
@@ -97,7 +98,18 @@ export const statusError = (peer: string, response: HttpClientResponse): Effect.
     return Effect.fail(HttpStatus.error(peer, status, retryAfterMs, redirect))
   })
 
-/** The body of a response that is no success, if that is a JSON-RPC error from the server itself. */
+/** Discards a response, and fails with `error` or else with its status. */
+export const reject = (
+  endpoint: HttpEndpoint.Endpoint,
+  response: HttpClientResponse,
+  error?: TransportError
+): Effect.Effect<never, TransportError> =>
+  Effect.andThen(
+    endpoint.discard(response),
+    error === undefined ? statusError(endpoint.receiver.peer, response) : Effect.fail(error)
+  )
+
+/** The body of a failed response, if that is a JSON-RPC error from the server itself. */
 export const readRefusal = Effect.fnUntraced(function* (
   endpoint: HttpEndpoint.Endpoint,
   response: HttpClientResponse
@@ -110,7 +122,7 @@ export const readRefusal = Effect.fnUntraced(function* (
   return error && { text: message.text, code: error.code }
 })
 
-/** Reads the response to a POST to its end, and hands what it holds to the receiver. */
+/** Reads a response to its end, and hands what it holds to the receiver. */
 export const deliver = (
   endpoint: HttpEndpoint.Endpoint,
   response: HttpClientResponse,

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Fiber, Layer, Logger, Redacted, References, Tracer } from "effect"
-import { AuthContext, McpHost } from "effect-mcp-host"
+import { Auth, AuthContext, McpHost } from "effect-mcp-host"
 import { HttpClient } from "effect/http"
 import { inspect } from "node:util"
 import { clients, type Hit, said, site, through } from "../../fixtures/http/Site.ts"
@@ -86,6 +86,30 @@ describe.each(clients)("an endpoint through %s", (_, client) => {
       expect(spans.length).toBeGreaterThan(2)
       shown.push(spans.map(({ name, attributes, events, status }) => ({ name, attributes, events, status })))
       expect([...new Set(inspect(shown, { depth: 12 }).match(/[a-z]+-5ecret/g))]).toEqual([])
+    })
+  )
+
+  it.live("blanks a key in the query that an error echoes as it was sent, or encoded again", () =>
+    Effect.gen(function* () {
+      const echo = (hit: Hit) => hit.error(200, -32603, { message: `${hit.path} ${encodeURIComponent(hit.path)}` })
+      const server = yield* site({ on: { "tools/call": echo } })
+      const error = yield* Effect.flip((yield* connect({ url: `${server.url}?key=a%2fb+c%3D5ecret` })).callTool("echo"))
+      expect(error.detail).toBe("/mcp?key=<redacted> %2Fmcp%3Fkey%3D<redacted>")
+    })
+  )
+
+  it.live("blanks a token that is newer than the HTTP+SSE stream that echoes it", () =>
+    Effect.gen(function* () {
+      const echo = (hit: Hit) => {
+        server.hits("GET")[0].event({ id: hit.message.id, error: { code: 1, message: hit.headers.authorization } })
+        hit.status(202)
+      }
+      const server = yield* site({ era: "sse", on: { "tools/call": echo } })
+      let token = "first-5ecret"
+      const auth = Auth.bearer(Effect.sync(() => Redacted.make(token)))
+      const peer = yield* connect(server, { allowLegacy: true, auth })
+      token = "second-5ecret"
+      expect((yield* Effect.flip(peer.callTool("echo"))).detail).toBe("<redacted>")
     })
   )
 
