@@ -14,7 +14,7 @@ const item = /([^\s,="]+)(?:\s*=\s*(?:"((?:[^"\\]|\\.)*)"?|([^\s,]*)))?/g
 /** The scopes in a space-separated list. */
 export const scopesOf = (list: string | undefined): ReadonlyArray<string> => list?.match(/\S+/g) ?? []
 
-/** Other schemes' parameters are passed over, and a missing or malformed header demands nothing. */
+/** Other schemes' parameters are skipped, and a missing or malformed header demands nothing. */
 export const parse = (header: string | undefined): Demand => {
   const parameters = new Map<string, string>()
   let scheme = ""

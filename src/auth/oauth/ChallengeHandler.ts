@@ -1,4 +1,4 @@
-/** Turns refusals into new tokens: one at a time, shared by all who wait, and not for ever. */
+/** Answers 401s and 403s with a new token. Concurrent requests share one attempt, and attempts are limited. */
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Semaphore from "effect/Semaphore"
@@ -12,7 +12,7 @@ import * as WwwAuthenticate from "../WwwAuthenticate.ts"
 /** Enough for a token from the store, a refresh, a login and a step-up in a row. */
 const maxAttempts = 4
 
-/** A refusal that a new token might mend. */
+/** A refusal that a new token might fix. */
 export interface Refusal extends WwwAuthenticate.Demand {
   /** The token is valid, and lacks a scope. */
   readonly stepUp: boolean
@@ -53,7 +53,7 @@ export const make = (
   current: () => Headers,
   renew: (refusal: Refusal) => Effect.Effect<void, AuthFailure>
 ): Authorizer["challenged"] => {
-  const turn = Semaphore.makeUnsafe(1)
+  const mutex = Semaphore.makeUnsafe(1)
   let last: { readonly failure: AuthFailure; readonly foreground: boolean; readonly demand: string } | undefined
 
   return Effect.fnUntraced(
@@ -66,10 +66,10 @@ export const make = (
       if (attempt > maxAttempts) return yield* rejected(`${detail} to ${attempt} attempts in a row`)
       const foreground = yield* Foreground
       const before = last
-      yield* turn.withPermit(
+      yield* mutex.withPermit(
         Effect.gen(function* () {
           if (current().authorization !== sent.authorization) return
-          // A failure is shared with those who waited for it, unless they might get further than its owner could.
+          // Requests that waited for a failed attempt share its failure, unless they may open a browser and it could not.
           if (last !== undefined && last !== before && last.demand === detail && (last.foreground || !foreground)) {
             return yield* last.failure
           }

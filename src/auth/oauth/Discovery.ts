@@ -98,7 +98,7 @@ export const discover = Effect.fnUntraced(function* (
     const issuers = pinned === undefined ? [url.origin, `${url.origin}/`] : [pinned]
     const server = yield* serverMetadata(http, pinned ?? url.origin)
     if (server === undefined) return yield* rejected("it wants credentials, and publishes no OAuth metadata")
-    if (!issuers.includes(server.issuer)) return yield* impostor(pinned ?? url.origin, server.issuer)
+    if (!issuers.includes(server.issuer)) return yield* issuerMismatch(pinned ?? url.origin, server.issuer)
     return { resource: url.origin + path, scopes: [], server }
   }
 
@@ -115,9 +115,9 @@ export const discover = Effect.fnUntraced(function* (
   const issuer = pinned ?? listed[0]
   const server = yield* serverMetadata(http, issuer)
   if (server === undefined) return yield* failed(`the authorization server ${quote(issuer)} publishes no metadata`)
-  if (server.issuer !== issuer) return yield* impostor(issuer, server.issuer)
+  if (server.issuer !== issuer) return yield* issuerMismatch(issuer, server.issuer)
   return { resource, scopes, server }
 })
 
-const impostor = (expected: string, claimed: string): AuthFailure =>
+const issuerMismatch = (expected: string, claimed: string): AuthFailure =>
   failed(`the metadata of the authorization server ${quote(expected)} names another issuer, ${quote(claimed)}`)
