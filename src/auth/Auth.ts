@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import type { HttpClient } from "effect/http/HttpClient"
 import type { KeyValueStore } from "effect/persistence/KeyValueStore"
-import type * as Redacted from "effect/Redacted"
+import * as Redacted from "effect/Redacted"
 import { Unauthorized } from "../protocol/RequestError.ts"
 import type { Authorizer, Target } from "../transport/http/Authorizer.ts"
 import * as Bearer from "./Bearer.ts"
@@ -10,7 +10,7 @@ import type * as ClientCredentials from "./oauth/ClientCredentials.ts"
 import type * as Login from "./oauth/Login.ts"
 
 export { Browser, BrowserError } from "./oauth/Browser.ts"
-export { type Lock, TokenLock } from "./oauth/TokenLock.ts"
+export { type Lock, type LockHandle, TokenLock } from "./oauth/TokenLock.ts"
 
 const loadOAuth = Effect.promise(() => import("./oauth/OAuth.ts"))
 
@@ -27,7 +27,7 @@ export type ClientCredentialsOptions = ClientCredentials.Options
 export const bearer =
   <R = never>(token: Redacted.Redacted | Effect.Effect<Redacted.Redacted, unknown, R>): Auth<R> =>
   (target) =>
-    Bearer.make(target, token)
+    Redacted.isRedacted(token) ? Effect.succeed(Bearer.fixed(target, token)) : Bearer.fromEffect(target, token)
 
 /**
  * Signs a person in once the server asks for it, and keeps the tokens in the `KeyValueStore`. Without a `Browser`,
@@ -40,7 +40,7 @@ export const oauth =
 
 /** Gets tokens with no person present, by a secret or a signed JWT. Set `issuer`, or the server chooses who sees them. */
 export const clientCredentials = (options: ClientCredentialsOptions): Auth => {
-  // Made once, since it remembers for all connections which issuer the credentials belong to.
+  // Made once, since it remembers for all connections which issuer the credentials belong to, and their scopes.
   let made: Promise<Auth> | undefined
   const load = Effect.promise(() => (made ??= import("./oauth/ClientCredentials.ts").then(({ make }) => make(options))))
   return (target) => Effect.flatMap(load, (auth) => auth(target))
@@ -49,11 +49,13 @@ export const clientCredentials = (options: ClientCredentialsOptions): Auth => {
 /** Forgets the current context's tokens for a server, and says whether there were any. They are not revoked. */
 export const logout = (options: {
   readonly url: string | URL
+  /** The name of the one peer to sign out. By default, every peer on that URL. */
+  readonly peer?: string | undefined
 }): Effect.Effect<boolean, Unauthorized, KeyValueStore> => {
   const failure = (peer: string, detail: string): Unauthorized => new Unauthorized({ peer, reason: "failed", detail })
   if (!URL.canParse(String(options.url))) return Effect.fail(failure("the server", "its url is not a URL"))
   const url = new URL(options.url)
   return Effect.flatMap(loadOAuth, (OAuth) =>
-    Effect.mapError(OAuth.logout(url), ({ detail }) => failure(url.host, detail))
+    Effect.mapError(OAuth.logout(url, options.peer), ({ detail }) => failure(options.peer ?? url.host, detail))
   )
 }

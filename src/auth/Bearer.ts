@@ -22,37 +22,51 @@ export const describe = ({ status, wwwAuthenticate }: Challenge): string => {
     : `it answered HTTP ${status}`
 }
 
-/** An Effect runs for each request, so it decides how long a token is kept. */
-export const make = Effect.fnUntraced(function* <R = never>(
-  { peer }: Target,
-  token: Redacted.Redacted | Effect.Effect<Redacted.Redacted, unknown, R>
-): Effect.fn.Return<Authorizer, never, R> {
-  const services = yield* Effect.context<R>()
-  const failed = (detail: string): Unauthorized => new Unauthorized({ peer, reason: "failed", detail })
-  const check = (value: Redacted.Redacted): Effect.Effect<Headers, Unauthorized> =>
-    legal.test(Redacted.value(value))
-      ? Effect.succeed(headersOf(value))
-      : Effect.fail(failed("its bearer token is empty, or holds a space, a line break or a character outside ASCII"))
-  const headers = Redacted.isRedacted(token)
-    ? check(token)
-    : bind(services, () => token)().pipe(
-        // Only the tag is repeated: the error of whatever fetches secrets may well hold one.
-        Effect.mapError((error) => {
-          const tag = Predicate.hasProperty(error, "_tag") ? ` with ${excerpt(String(error._tag))}` : ""
-          return failed(`the Effect that gives its bearer token failed${tag}`)
-        }),
-        Effect.flatMap(check)
+/** The error of a refusal that no other token can answer. */
+export const rejection = (peer: string, challenge: Challenge): Unauthorized =>
+  new Unauthorized({ peer, reason: "rejected", detail: describe(challenge), status: challenge.status })
+
+const failed = (peer: string, detail: string): Unauthorized => new Unauthorized({ peer, reason: "failed", detail })
+
+const checked = (peer: string, token: Redacted.Redacted): Effect.Effect<Headers, Unauthorized> =>
+  legal.test(Redacted.value(token))
+    ? Effect.succeed(headersOf(token))
+    : Effect.fail(
+        failed(peer, "its bearer token is empty, or holds a space, a line break or a character outside ASCII")
       )
+
+/** The credentials of a token that never changes. */
+export const fixed = ({ peer }: Target, token: Redacted.Redacted): Authorizer => ({
+  headers: checked(peer, token),
+  challenged: (challenge) => Effect.fail(rejection(peer, challenge))
+})
+
+/** The Effect runs for each request, so it decides how long a token is kept. Each new token counts as another login. */
+export const fromEffect = Effect.fnUntraced(function* <R>(
+  { peer }: Target,
+  token: Effect.Effect<Redacted.Redacted, unknown, R>
+): Effect.fn.Return<Authorizer, never, R> {
+  let last: Headers | undefined
+  let changes = 0
+  const headers = bind(yield* Effect.context<R>(), () => token)().pipe(
+    // Only the tag is repeated: the error of whatever fetches secrets may well hold one.
+    Effect.mapError((error) => {
+      const tag = Predicate.hasProperty(error, "_tag") ? ` with ${excerpt(String(error._tag))}` : ""
+      return failed(peer, `the Effect that gives its bearer token failed${tag}`)
+    }),
+    Effect.flatMap((value) => checked(peer, value)),
+    Effect.tapError(() => Effect.sync(() => changes++)),
+    Effect.map((next) => {
+      if (last !== undefined && next.authorization !== last.authorization) changes++
+      return (last = next)
+    })
+  )
   return {
     headers,
     challenged: Effect.fnUntraced(function* (challenge) {
       if (challenge.attempt === 1 && (yield* headers).authorization !== challenge.sent.authorization) return
-      return yield* new Unauthorized({
-        peer,
-        reason: "rejected",
-        detail: describe(challenge),
-        status: challenge.status
-      })
-    })
+      return yield* rejection(peer, challenge)
+    }),
+    loginChanges: Effect.map(Effect.result(headers), () => changes)
   }
 })

@@ -1,5 +1,6 @@
 /** Chooses between the credentials that a context carries for a peer and the peer's own. */
 import * as Effect from "effect/Effect"
+import type * as Redacted from "effect/Redacted"
 import { Unauthorized } from "../protocol/RequestError.ts"
 import type { Authorizer } from "../transport/http/Authorizer.ts"
 import type { Auth } from "./Auth.ts"
@@ -9,24 +10,35 @@ import * as Bearer from "./Bearer.ts"
 const none: Auth = ({ peer }) =>
   Effect.succeed({
     headers: Effect.succeed({}),
-    challenged: (challenge) =>
-      Effect.fail(
-        new Unauthorized({ peer, reason: "rejected", detail: Bearer.describe(challenge), status: challenge.status })
-      )
+    challenged: (challenge) => Effect.fail(Bearer.rejection(peer, challenge))
   })
 
-/** The context's token for this peer if it has one, else `auth`. A refused token never falls back to `auth`. */
-export const orElse =
-  <R>(auth: Auth<R> = none): Auth<R> =>
-  (target) =>
-    Effect.map(auth(target), (own): Authorizer => {
-      const chosen = Effect.withFiber((fiber) => {
-        const { credentials = {} } = fiber.getRef(AuthContext.Current)
-        const token = Object.hasOwn(credentials, target.peer) ? credentials[target.peer] : undefined
-        return token === undefined ? Effect.succeed(own) : Bearer.make<never>(target, token)
+/** Stands in for the peer's own credentials on a connection that was opened with a context's token. */
+const refusing: Auth = ({ peer }) => {
+  const detail = "this connection was opened with a context's token, and the current context has none for it"
+  const refusal = Effect.suspend(() => Effect.fail(new Unauthorized({ peer, reason: "failed", detail })))
+  return Effect.succeed({ headers: refusal, challenged: () => refusal })
+}
+
+const tokenFor = (peer: string, { credentials }: AuthContext.AuthContext): Redacted.Redacted | undefined =>
+  credentials !== undefined && Object.hasOwn(credentials, peer) ? credentials[peer] : undefined
+
+/**
+ * The context's token for this peer if it has one, else `auth`. A connection that is opened with a token never runs
+ * `auth`, and each request still takes the token from its own context, so none outlives that context.
+ */
+export const orElse = <R>(auth: Auth<R> = none): Auth<R> =>
+  Effect.fnUntraced(function* (target) {
+    const hasToken = tokenFor(target.peer, yield* AuthContext.Current) !== undefined
+    const own = yield* (hasToken ? refusing : auth)(target)
+    const choose = <A, E>(use: (authorizer: Authorizer) => Effect.Effect<A, E>): Effect.Effect<A, E> =>
+      Effect.withFiber((fiber) => {
+        const token = tokenFor(target.peer, fiber.getRef(AuthContext.Current))
+        return use(token === undefined ? own : Bearer.fixed(target, token))
       })
-      return {
-        headers: Effect.flatMap(chosen, ({ headers }) => headers),
-        challenged: (challenge) => Effect.flatMap(chosen, ({ challenged }) => challenged(challenge))
-      }
-    })
+    return {
+      ...own,
+      headers: choose(({ headers }) => headers),
+      challenged: (challenge) => choose(({ challenged }) => challenged(challenge))
+    } satisfies Authorizer
+  })

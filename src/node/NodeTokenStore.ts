@@ -1,6 +1,5 @@
 /** Keeps tokens in files that only their owner can read, and locks them across processes. */
 import * as Clock from "effect/Clock"
-import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as KeyValueStore from "effect/persistence/KeyValueStore"
@@ -8,7 +7,7 @@ import * as Predicate from "effect/Predicate"
 import * as Fs from "node:fs/promises"
 import * as Os from "node:os"
 import * as Path from "node:path"
-import { lease, TokenLock } from "../auth/oauth/TokenLock.ts"
+import * as TokenLock from "../auth/oauth/TokenLock.ts"
 import { reasonOf } from "../internal/Text.ts"
 
 const staleMs = 10_000
@@ -114,17 +113,21 @@ const lock = Effect.fnUntraced(function* (directory: string, key: string) {
     Effect.forever,
     Effect.forkScoped
   )
+  const ownFile = () => Fs.stat(Path.join(folder, me)).catch(unless("ENOENT"))
+  return { isHeld: Effect.map(attempt("lock", ownFile), Predicate.isNotUndefined) }
 })
 
-/** The token store and its lock. The folder is made, with mode 0700, when there is first something to keep. */
+/** One store for each folder, so that a logout or an unsaved token reaches all who use that folder in this process. */
+const stores = new Map<string, KeyValueStore.KeyValueStore>()
+
+/** The token store and its lock. The folder is made, with mode 0700, when it is first needed. */
 export const layer = (options?: {
   readonly directory?: string | undefined
 }): Layer.Layer<KeyValueStore.KeyValueStore> =>
-  Layer.syncContext(() => {
+  Layer.sync(KeyValueStore.KeyValueStore, () => {
     const directory = Path.resolve(options?.directory ?? defaultDirectory())
-    const own = makeStore(directory)
-    return Context.make(KeyValueStore.KeyValueStore, own).pipe(
-      // Another store may have been put in this one's place, and a file here would not stop its users elsewhere.
-      Context.add(TokenLock, (store, key) => (store === own ? lock(directory, key) : lease(store, key)))
-    )
+    const store = stores.get(directory) ?? makeStore(directory)
+    stores.set(directory, store)
+    TokenLock.builtIn.set(store, (_, key) => lock(directory, key))
+    return store
   })

@@ -22,10 +22,10 @@ export const person = NodeBrowser.layerWith({
 
 export const withPerson = Effect.provide(person)
 
-/** A connection. Running the result makes one call, and gives the token that the server accepted. */
-export const connect = Effect.fnUntraced(function* <R>(auth: Auth.Auth<R>, url: string) {
-  const { challenged, headers } = yield* auth({ peer: "docs", url: new URL(url) })
-  return Effect.gen(function* () {
+/** A connection. Running `call` makes one call, and gives the token that the server accepted. */
+export const open = Effect.fnUntraced(function* <R>(auth: Auth.Auth<R>, url: string, peer = "docs") {
+  const { challenged, headers, loginChanges } = yield* auth({ peer, url: new URL(url) })
+  const call = Effect.gen(function* () {
     for (let attempt = 1; ; attempt++) {
       const sent = yield* headers
       const request = { method: "POST", headers: sent, body: JSON.stringify({ id: 1, method: "tools/call" }) }
@@ -36,10 +36,44 @@ export const connect = Effect.fnUntraced(function* <R>(auth: Auth.Auth<R>, url: 
       yield* challenged({ status: response.status, wwwAuthenticate, sent, attempt })
     }
   })
+  return { call, loginChanges }
 })
 
+/** The `call` of a new connection. */
+export const connect = <R>(auth: Auth.Auth<R>, url: string, peer?: string) =>
+  Effect.map(open(auth, url, peer), ({ call }) => call)
+
 /** One call on a new connection. */
-export const once = <R>(auth: Auth.Auth<R>, url: string) => Effect.flatten(connect(auth, url))
+export const once = <R>(auth: Auth.Auth<R>, url: string, peer?: string) => Effect.flatten(connect(auth, url, peer))
+
+/** The same records through another service, so that nothing in memory is shared. */
+export const inAnotherProcess = <A, E, R>(effect: Effect.Effect<A, E, R>) =>
+  Effect.updateService(effect, KeyValueStore.KeyValueStore, (store) => ({ ...store }))
+
+/** The store, with the methods that are listed in `failing` out of order. */
+export const unreliableStore = KeyValueStore.KeyValueStore.useSync((store) => {
+  const failing = new Set<"get" | "set" | "remove">()
+  const unless = <A>(method: "get" | "set" | "remove", effect: Effect.Effect<A, KeyValueStore.KeyValueStoreError>) =>
+    Effect.suspend(() =>
+      failing.has(method) ? Effect.fail(new KeyValueStore.KeyValueStoreError({ method, message: "disk full" })) : effect
+    )
+  const service: KeyValueStore.KeyValueStore = {
+    ...store,
+    get: (key) => unless("get", store.get(key)),
+    set: (key, value) => unless("set", store.set(key, value)),
+    remove: (key) => unless("remove", store.remove(key))
+  }
+  return { failing, provide: Effect.provideService(KeyValueStore.KeyValueStore, service) }
+})
+
+/** All that is in the store, as text. */
+export const storedText = KeyValueStore.KeyValueStore.use((store) =>
+  Effect.map(Effect.flatMap(store.keys, Effect.forEach(store.get)), (values) => values.join())
+)
+
+/** Waits until the store holds this text. */
+export const untilStored = (text: string) =>
+  Effect.timeout(Effect.repeat(Effect.delay(storedText, 20), { until: (all) => all.includes(text) }), "20 seconds")
 
 /** The default lock waits for other replicas, which most tests have no use for. */
 const localLock = Layer.sync(TokenLock, () => {
@@ -54,6 +88,7 @@ export const scenario = (
 ) =>
   it.live(name, () =>
     Effect.flatMap(Site.make, (site) => Effect.gen(() => body(site))).pipe(
+      Effect.scoped,
       Effect.provide([FetchHttpClient.layer, KeyValueStore.layerMemory, localLock])
     )
   )

@@ -10,6 +10,6 @@ const Mcp = McpHost.layer({ peers: { docs: Peer.http({ url, auth: Auth.oauth() }
   Layer.provide([NodeHttp.layer, NodeTokenStore.layer({ directory })])
 )
 
-const twice = McpHost.McpHost.use((host) => Effect.replicateEffect(host.callTool("whoami"), 2))
+const twice = McpHost.McpHost.use((host) => Effect.replicateEffect(host.callTool("docs/whoami"), 2))
 const results = await Effect.runPromise(Effect.provide(twice, Mcp))
 console.log(JSON.stringify(results.map(({ content }) => content[0].text)))

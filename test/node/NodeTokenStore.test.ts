@@ -50,7 +50,8 @@ it.live("a reader sees the old value or the new, never a part", () =>
 it.live("of many who find a lock stale, one holds it at a time", () =>
   Effect.gen(function* () {
     const { directory, lock } = yield* open
-    yield* lock
+    const { isHeld } = (yield* lock)!
+    expect(yield* isHeld).toBe(true)
     const held = join(directory, readdirSync(directory)[0]!)
     utimesSync(join(held, readdirSync(held)[0]!), 0, 0)
 
@@ -63,6 +64,7 @@ it.live("of many who find a lock stale, one holds it at a time", () =>
       return others
     }).pipe(Effect.scoped)
     expect(yield* Effect.replicateEffect(hold, 6, { concurrency: "unbounded" })).toEqual([0, 0, 0, 0, 0, 0])
+    expect(yield* isHeld).toBe(false)
     expect(readdirSync(directory)).toEqual([])
   })
 )

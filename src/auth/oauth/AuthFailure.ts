@@ -9,6 +9,8 @@ export class AuthFailure extends Data.TaggedError("AuthFailure")<{
   readonly detail: string
   /** Set where an endpoint refused: its OAuth error code, or else its HTTP status. */
   readonly code?: string | undefined
+  /** The server may have carried out the request, and its reply is lost or cannot be used. */
+  readonly mayHaveRun?: boolean | undefined
 }> {}
 
 /** Credentials could not be had, and trying again will not change that. */

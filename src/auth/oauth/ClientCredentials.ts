@@ -6,10 +6,10 @@ import type { Authorizer, Headers, Target } from "../../transport/http/Authorize
 import { failed, rejected } from "./AuthFailure.ts"
 import * as Bearer from "../Bearer.ts"
 import type { Algorithm } from "./ClientAuthentication.ts"
+import * as Delivery from "./Delivery.ts"
 import * as Discovery from "./Discovery.ts"
 import * as Endpoint from "./Endpoint.ts"
 import * as ChallengeHandler from "./ChallengeHandler.ts"
-import * as OAuthHttp from "./OAuthHttp.ts"
 
 /** Settings for a client that acts for itself. Give either `clientSecret` or `privateKey`. */
 export interface Options {
@@ -27,15 +27,18 @@ export interface Options {
   readonly issuer?: string | undefined
 }
 
-/** Makes the authorizers of one configured client, which between them remember its issuer. */
+/** Makes the authorizers of one configured client, which between them remember its issuer and its scopes. */
 export const make = (options: Options): ((target: Target) => Effect.Effect<Authorizer, never, HttpClient>) => {
   const { algorithm, clientId: id, clientSecret: secret, keyId, privateKey } = options
   let issuer = options.issuer
+  /** By URL. The host reconnects after a step-up, and the new connection must not need the same one again. */
+  const afterStepUp = new Map<string, ReadonlyArray<string>>()
 
   return Effect.fnUntraced(function* ({ peer, url }) {
-    const http = OAuthHttp.make(yield* HttpClient, [url.href, options.issuer])
+    const http = Delivery.make(yield* HttpClient, [url.href, options.issuer])
     let headers: Headers = {}
     let asked: ReadonlyArray<string> | undefined
+    let stepUps = 0
 
     const renew = Effect.fnUntraced(function* (refusal: ChallengeHandler.Refusal) {
       if ((secret === undefined) === (privateKey === undefined)) {
@@ -45,7 +48,7 @@ export const make = (options: Options): ((target: Target) => Effect.Effect<Autho
       yield* ChallengeHandler.mustWiden(refusal, asked)
       const authority = yield* Discovery.discover(http, url, refusal.resourceMetadata, issuer)
       const scopes = ChallengeHandler.scopesFor({
-        before: asked,
+        before: ChallengeHandler.union(asked, afterStepUp.get(url.href)),
         configured: options.scopes,
         demanded: refusal.scopes,
         published: authority.scopes
@@ -57,10 +60,18 @@ export const make = (options: Options): ((target: Target) => Effect.Effect<Autho
         { grant_type: "client_credentials", ...(scopes.length > 0 && { scope: scopes.join(" ") }) }
       )
       issuer = authority.server.issuer
+      if (asked !== undefined && scopes.length > asked.length) {
+        stepUps++
+        afterStepUp.set(url.href, scopes)
+      }
       asked = scopes
       headers = Bearer.headersOf(accessToken)
     })
 
-    return { headers: Effect.sync(() => headers), challenged: ChallengeHandler.make(peer, () => headers, renew) }
+    return {
+      headers: Effect.sync(() => headers),
+      challenged: ChallengeHandler.make(peer, () => headers, renew),
+      loginChanges: Effect.sync(() => stepUps)
+    }
   })
 }

@@ -11,7 +11,7 @@ import { AuthFailure, failed } from "./AuthFailure.ts"
 import * as Bearer from "../Bearer.ts"
 import * as ClientAuthentication from "./ClientAuthentication.ts"
 import type { Authority } from "./Discovery.ts"
-import type { Client } from "./TokenStore.ts"
+import type { Client } from "./Records.ts"
 import type { Reply, OAuthHttp } from "./OAuthHttp.ts"
 import { isLoopback } from "../../transport/Address.ts"
 
@@ -56,9 +56,11 @@ const read = <A>(
     const detail = `${what} answered ${explain(code, at(json, ["error_description"]), secrets)}`
     return Effect.fail(new AuthFailure({ reason, code, detail }))
   }
-  // What is wrong with the body goes unsaid, since that would quote it.
+  // The decoding error is left out, since it would quote the body.
   const detail = ok ? `${what} sent a reply that cannot be used` : `${what} answered HTTP ${status}`
-  return Effect.fail(new AuthFailure({ reason, code: ok ? undefined : String(status), detail }))
+  return Effect.fail(
+    new AuthFailure({ reason, code: ok ? undefined : String(status), detail, mayHaveRun: status < 400 })
+  )
 }
 
 /** Trades a grant for tokens that are good for the authority's resource. */

@@ -11,7 +11,7 @@ import type { Authority } from "./Discovery.ts"
 import * as Endpoint from "./Endpoint.ts"
 import * as Primitives from "./Primitives.ts"
 import * as ChallengeHandler from "./ChallengeHandler.ts"
-import type { Client, Grant } from "./TokenStore.ts"
+import type { Client, Grant } from "./Records.ts"
 import type { OAuthHttp } from "./OAuthHttp.ts"
 import { isLoopback } from "../../transport/Address.ts"
 
@@ -136,7 +136,7 @@ export const run = Effect.fnUntraced(
       code_verifier: verifier,
       redirect_uri: redirectUri
     })
-    return { issuer: server.issuer, resource, client, scopes, ...tokens } satisfies Grant
+    return { issuer: server.issuer, resource, client, scopes, ...tokens, loginId: crypto.randomUUID() } satisfies Grant
   },
   Effect.scoped,
   Effect.catchTag("BrowserError", ({ message }) =>

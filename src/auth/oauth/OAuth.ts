@@ -1,90 +1,100 @@
 /** The credentials of a person: a stored token, else a refreshed one, else a login. */
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { HttpClient } from "effect/http/HttpClient"
 import * as Option from "effect/Option"
-import { KeyValueStore } from "effect/persistence/KeyValueStore"
+import type { KeyValueStore } from "effect/persistence/KeyValueStore"
 import * as Result from "effect/Result"
 import type { Authorizer, Headers, Target } from "../../transport/http/Authorizer.ts"
 import { Foreground } from "../../transport/http/Authorizer.ts"
-import { AuthFailure, isTransient, rejected, toError } from "./AuthFailure.ts"
 import * as Bearer from "../Bearer.ts"
+import type { Demand } from "../WwwAuthenticate.ts"
+import { AuthFailure, isTransient, rejected, toError } from "./AuthFailure.ts"
 import { Browser } from "./Browser.ts"
+import * as ChallengeHandler from "./ChallengeHandler.ts"
+import * as Delivery from "./Delivery.ts"
 import type { Authority } from "./Discovery.ts"
 import * as Discovery from "./Discovery.ts"
+import type { KeyState } from "./KeyState.ts"
 import * as Login from "./Login.ts"
+import type { Grant, GrantV1 } from "./Records.ts"
 import * as Refresh from "./Refresh.ts"
-import * as ChallengeHandler from "./ChallengeHandler.ts"
-import type { Grant, Logins } from "./TokenStore.ts"
 import * as TokenStore from "./TokenStore.ts"
-import * as OAuthHttp from "./OAuthHttp.ts"
-import type { Demand } from "../WwwAuthenticate.ts"
 
-/** Counts the logouts from each store, so that open connections know when to read it again. */
-const logouts = new WeakMap<KeyValueStore, number>()
+export { logout } from "./TokenStore.ts"
 
-/** Removes the current context's tokens for a server, and says whether there were any. */
-export const logout = Effect.fnUntraced(function* (url: URL): Effect.fn.Return<boolean, AuthFailure, KeyValueStore> {
-  const store = yield* KeyValueStore
-  const slot = yield* TokenStore.logins(url)
-  const wasEmpty = yield* Effect.match(slot.read, { onSuccess: (r) => r.grants.length === 0, onFailure: () => false })
-  const removed = yield* slot.remove
-  logouts.set(store, (logouts.get(store) ?? 0) + 1)
-  return removed && !wasEmpty
-})
+/** A grant, and how a connection came by it. */
+interface Held {
+  readonly grant: Grant
+  readonly from: "store" | "refresh" | "login"
+}
 
-/** The credentials of one connection. Until the server refuses a request, all that they cost is one read of the store. */
+/** New logins whose token the server refused. The host reconnects after a login, so this outlives a connection. */
+const refusedLogins = new WeakMap<KeyState, { readonly loginId: string; readonly until: number }>()
+
+/** For this long after such a login, another would only be refused too. */
+const loginPauseMs = 5 * 60_000
+
+/** The credentials of one connection. Until the server refuses a request, they only read the store, at the start. */
 export const make = Effect.fnUntraced(function* (
-  { peer, url }: Target,
+  target: Target,
   options: Login.Options
 ): Effect.fn.Return<Authorizer, never, HttpClient | KeyValueStore> {
-  const http = OAuthHttp.make(yield* HttpClient, [url.href, options.issuer])
-  const store = yield* KeyValueStore
-  const slot = yield* TokenStore.logins(url)
+  const { peer, url } = target
+  const http = Delivery.make(yield* HttpClient, [url.href, options.issuer])
+  const store = yield* TokenStore.make(target, options.clientId)
   const binding = options.clientId === undefined ? undefined : yield* TokenStore.binding(url, options.clientId)
   const ownBrowser = yield* Effect.serviceOption(Browser)
+  const { state } = store.grant
 
-  let held: { readonly grant: Grant; readonly from: "store" | "refresh" | "login" } | undefined
+  let held: Held | undefined
   let headers: Headers = {}
-  let logoutsSeen: number | undefined
-  /** The server refused the token of a new login, so another would only pester the person. */
-  let loginIsFutile = false
+  let loginChanges = 0
+  let logoutsSeen = 0
 
-  const hold = (grant: Grant | undefined, from: "store" | "refresh" | "login"): void => {
-    held = grant && { grant, from }
-    headers = grant === undefined ? {} : Bearer.headersOf(grant.accessToken)
-  }
-
-  const grantIn = (record: Logins, authority?: Authority): Grant | undefined =>
-    record.grants.find(
-      (grant) =>
-        TokenStore.configuredId(grant) === options.clientId &&
-        grant.issuer === (authority?.server.issuer ?? options.issuer ?? grant.issuer) &&
-        grant.resource === (authority?.resource ?? grant.resource)
-    )
-
-  /** A store that cannot be read matters only to a server that asks for a login, and is reported then. */
-  const load = Effect.gen(function* () {
-    const count = logouts.get(store)
-    const record = Result.getOrUndefined(yield* Effect.result(slot.read))
-    hold(record && grantIn(record), "store")
-    logoutsSeen = count
-    loginIsFutile = false
-    return record
+  /** Changes the credentials. A logout in the meantime is noticed by the next request. */
+  const replaceWith = Effect.fnUntraced(function* (obtain: Effect.Effect<Held | undefined, AuthFailure>) {
+    const logouts = state.removals
+    const next = yield* obtain
+    if (next?.grant.loginId !== held?.grant.loginId) loginChanges++
+    held = next
+    headers = next === undefined ? {} : Bearer.headersOf(next.grant.accessToken)
+    logoutsSeen = logouts
   })
 
+  const isSuitable =
+    (authority?: Authority) =>
+    ({ client, issuer, resource }: GrantV1): boolean =>
+      (client.kind === "configured" ? client.id : undefined) === options.clientId &&
+      issuer === (authority?.server.issuer ?? options.issuer ?? issuer) &&
+      resource === (authority?.resource ?? resource)
+
+  /** A store that cannot be read matters only to a server that asks for a login, and is reported then. */
+  const load = store.find(isSuitable()).pipe(
+    Effect.match({
+      onSuccess: (grant): Held | undefined => grant && { grant, from: "store" },
+      onFailure: () => undefined
+    }),
+    replaceWith,
+    Effect.ignore
+  )
+
   const availableBrowser = Effect.gen(function* () {
-    const browser = Option.orElse(yield* Effect.serviceOption(Browser), () => ownBrowser)
-    return (yield* Foreground) ? Option.getOrUndefined(browser) : undefined
+    if (!(yield* Foreground)) return undefined
+    return Option.getOrUndefined(Option.isSome(ownBrowser) ? ownBrowser : yield* Effect.serviceOption(Browser))
   })
 
   const discover = Effect.fnUntraced(function* (demand: Demand) {
-    const issuer = options.issuer ?? (binding && (yield* binding.read).issuer)
+    const issuer = options.issuer ?? (binding && (yield* binding.read)?.issuer)
     return yield* Discovery.discover(http, url, demand.resourceMetadata, issuer)
   })
 
-  const login = Effect.fnUntraced(function* (browser: Browser["Service"], authority: Authority, demand: Demand) {
-    const record = yield* slot.read
-    const before = grantIn(record, authority)
+  const login = Effect.fnUntraced(function* (
+    browser: Browser["Service"],
+    authority: Authority,
+    demand: Demand
+  ): Effect.fn.Return<Held, AuthFailure> {
+    const before = yield* store.find(isSuitable(authority))
     const scopes = ChallengeHandler.scopesFor({
       before: before?.scopes,
       configured: options.scopes,
@@ -92,64 +102,95 @@ export const make = Effect.fnUntraced(function* (
       published: authority.scopes
     })
     // A server that forgot a registration shows an error page and never calls back, so each one gets a single try.
-    const withoutReuse = (grant: Grant): Grant =>
-      before !== undefined && TokenStore.isSame(grant, before)
-        ? { ...grant, client: { ...grant.client, redirectUri: undefined } }
-        : grant
-    yield* slot.update((current) => ({ ...current, grants: current.grants.map(withoutReuse) }))
-    const grant = yield* Login.run({ peer, http, browser, authority, options, scopes, known: before?.client })
-    if (binding !== undefined) yield* binding.update((current) => ({ ...current, issuer: grant.issuer }))
-    yield* slot.update((current) => ({ ...TokenStore.withGrant(current, grant), pending: undefined }))
-    hold(grant, "login")
+    const known = (yield* store.nextLogin).registrationTried === before?.loginId ? undefined : before?.client
+    yield* store.updateNextLogin((next) => ({ ...next, registrationTried: before?.loginId }))
+    const boundTo = binding && (yield* binding.read)?.issuer
+
+    const grant = yield* Login.run({ peer, http, browser, authority, options, scopes, known })
+    const { issuer } = grant
+    // All at once: a slow store must not keep any of them from memory.
+    yield* Effect.all(
+      [store.grant.save(grant), binding && issuer !== boundTo ? binding.save({ issuer }) : Effect.void],
+      {
+        concurrency: "unbounded"
+      }
+    )
+    yield* Effect.ignore(store.updateNextLogin(() => ({})))
+    return { grant, from: "login" }
   })
+
+  /** Another token of a stored login, if one can be had. */
+  const withoutLogin = Effect.fnUntraced(function* (
+    refusal: ChallengeHandler.Refusal,
+    authority: Authority,
+    stored: Grant
+  ): Effect.fn.Return<Held | undefined, AuthFailure> {
+    if (yield* Refresh.isWorthTrying(stored, held?.grant)) return { grant: stored, from: "store" }
+    yield* ChallengeHandler.mustWiden(refusal, stored.scopes)
+    if (refusal.stepUp || (refusal.again && held?.from === "refresh")) return undefined
+    const grant = yield* Refresh.run({ http, authority, options, store }, stored)
+    return grant && { grant, from: "refresh" }
+  })
+
+  /** A demand that a new token meets must not open a browser later. */
+  const clearPending = ({ scopes }: Grant): Effect.Effect<void> =>
+    Effect.ignore(
+      store.updateNextLogin((next) =>
+        next.pending?.scopes.every((scope) => scopes.includes(scope)) ? { ...next, pending: undefined } : next
+      )
+    )
 
   const renew = Effect.fnUntraced(function* (refusal: ChallengeHandler.Refusal) {
     const { again, detail, resourceMetadata, stepUp } = refusal
+    const now = yield* Clock.currentTimeMillis
     if (again && !stepUp && held?.from === "login") {
-      loginIsFutile = true
+      refusedLogins.set(state, { loginId: held.grant.loginId, until: now + loginPauseMs })
       return yield* rejected(`${detail} to the token of a new login`)
     }
     // The metadata is read each time, because a refusal is the only sign that the issuer has changed.
     const authority = yield* discover(refusal)
-    const stored = grantIn(yield* slot.read, authority)
-    if (stored !== undefined) {
-      if (yield* Refresh.isWorthTrying(stored, held?.grant)) return hold(stored, "store")
-      yield* ChallengeHandler.mustWiden(refusal, stored.scopes)
-      if (!stepUp && !(again && held?.from === "refresh")) {
-        const renewed = yield* Refresh.run({ http, authority, options }, slot, stored)
-        if (renewed !== undefined) return hold(renewed, "refresh")
-      }
+    const stored = yield* store.find(isSuitable(authority))
+    const renewed = stored && (yield* withoutLogin(refusal, authority, stored))
+    if (renewed !== undefined) return yield* Effect.as(clearPending(renewed.grant), renewed)
+
+    const refused = refusedLogins.get(state)
+    if (refused !== undefined && refused.loginId === stored?.loginId && now < refused.until) {
+      return yield* rejected(`${detail}, as it did to the token of a new login`)
     }
-    if (loginIsFutile) return yield* rejected(`${detail}, as it did to the token of a new login`)
     const browser = yield* availableBrowser
     if (browser !== undefined) return yield* login(browser, authority, refusal)
 
-    // Connecting alone may not provoke this demand again, so it is left for the next connection that has a browser.
-    yield* slot.update((current) => ({
-      ...current,
-      pending: { scopes: ChallengeHandler.union(current.pending?.scopes, refusal.scopes), resourceMetadata }
+    // Another process has signed out.
+    if (stored === undefined) yield* replaceWith(Effect.undefined)
+    // Connecting alone may not cause this demand again, so it is left for the next connection that has a browser.
+    yield* store.updateNextLogin((next) => ({
+      ...next,
+      pending: { scopes: ChallengeHandler.union(next.pending?.scopes, refusal.scopes), resourceMetadata }
     }))
     return yield* new AuthFailure({ reason: "needs-login", detail })
-  })
+  }, replaceWith)
 
   const start = Effect.gen(function* () {
-    const pending = (yield* load)?.pending
+    yield* load
     const browser = yield* availableBrowser
-    if (pending === undefined || browser === undefined) return
+    if (browser === undefined) return
+    const pending = Result.getOrUndefined(yield* Effect.result(store.nextLogin))?.pending
+    if (pending === undefined) return
     const found = yield* Effect.result(discover(pending))
     // A demand gets one try, and an authorization server that is down does not use it up.
     if (Result.isSuccess(found) || !isTransient(found.failure.reason)) {
-      yield* slot.update((current) => ({ ...current, pending: undefined }))
+      yield* store.updateNextLogin((next) => ({ ...next, pending: undefined }))
     }
-    yield* login(browser, yield* Effect.fromResult(found), pending)
+    yield* replaceWith(login(browser, yield* Effect.fromResult(found), pending))
   })
 
+  const afterLogouts = <A>(get: () => A): Effect.Effect<A> =>
+    Effect.suspend(() => (state.removals === logoutsSeen ? Effect.succeed(get()) : Effect.map(load, get)))
+
   const started = yield* Effect.result(start)
-  const current = Effect.sync(() => headers)
   return {
-    headers: Result.isFailure(started)
-      ? Effect.fail(toError(peer, started.failure))
-      : Effect.suspend(() => (logouts.get(store) === logoutsSeen ? current : Effect.andThen(load, current))),
-    challenged: ChallengeHandler.make(peer, () => headers, renew)
+    headers: Result.isFailure(started) ? Effect.fail(toError(peer, started.failure)) : afterLogouts(() => headers),
+    challenged: ChallengeHandler.make(peer, () => headers, renew),
+    loginChanges: afterLogouts(() => loginChanges)
   }
 })

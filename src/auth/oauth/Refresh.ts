@@ -1,18 +1,25 @@
-/** Replaces a refused token with no person present, and spends a refresh token once however many share the store. */
+/**
+ * Replaces a refused token with no person present.
+ *
+ * A refresh token may be good for one use, and a second use may revoke the login. So it is taken out of the store
+ * before it is sent, and put back only if the server certainly did not spend it. After a crash, a pause or a failed
+ * write there is then no old token for any process to send.
+ */
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
 import * as Result from "effect/Result"
-import { type AuthFailure, isTransient } from "./AuthFailure.ts"
+import { AuthFailure, isTransient } from "./AuthFailure.ts"
 import type { Authority } from "./Discovery.ts"
 import * as Endpoint from "./Endpoint.ts"
 import * as Login from "./Login.ts"
-import type { Grant, Logins, Slot } from "./TokenStore.ts"
-import * as TokenStore from "./TokenStore.ts"
 import type { OAuthHttp } from "./OAuthHttp.ts"
+import type { Grant } from "./Records.ts"
+import type { Transaction } from "./Slot.ts"
+import type { TokenStore } from "./TokenStore.ts"
 
-/** How long a rival that got past the lock is given to store what it won. */
-const rivalWait = "500 millis"
+/** How long a process that lost the lock in mid-refresh is given to store its tokens. */
+const otherRefreshWait = "500 millis"
 
 /** The errors that say that this refresh token will never work. */
 const final: ReadonlySet<string> = new Set([
@@ -25,6 +32,14 @@ const final: ReadonlySet<string> = new Set([
   "unsupported_grant_type"
 ])
 
+/** What a refresh needs. */
+interface Request {
+  readonly http: OAuthHttp
+  readonly authority: Authority
+  readonly options: Login.Options
+  readonly store: TokenStore
+}
+
 /** Whether a grant has an access token that has not expired and is not the refused one. */
 export const isWorthTrying = (grant: Grant, refused: Grant | undefined): Effect.Effect<boolean> =>
   Effect.map(
@@ -34,48 +49,60 @@ export const isWorthTrying = (grant: Grant, refused: Grant | undefined): Effect.
       (refused === undefined || Redacted.value(grant.accessToken) !== Redacted.value(refused.accessToken))
   )
 
-/** The successor of a stale grant: somebody else's if there is one by now. Undefined when only a login will do. */
-export const run = (
-  {
-    authority,
-    options,
-    http
-  }: { readonly http: OAuthHttp; readonly authority: Authority; readonly options: Login.Options },
-  slot: Slot<Logins>,
-  stale: Grant
-): Effect.Effect<Grant | undefined, AuthFailure> => {
-  const find = (record: Logins): Grant | undefined => record.grants.find((other) => TokenStore.isSame(other, stale))
-  return slot.locked(
-    // Once the request is out, the old refresh token may be spent, and stopping would lose the new one.
-    Effect.fnUntraced(function* (record, write) {
-      const grant = find(record)
-      if (grant === undefined || (yield* isWorthTrying(grant, stale))) return grant
-      const { client, refreshToken } = grant
-      if (refreshToken === undefined) return undefined
-      const form = { grant_type: "refresh_token", refresh_token: Redacted.value(refreshToken) }
-      const result = yield* Effect.result(Endpoint.tokens(http, authority, Login.identityOf(client, options), form))
-      if (Result.isSuccess(result)) {
-        const renewed = { ...grant, ...result.success, refreshToken: result.success.refreshToken ?? refreshToken }
-        // A demand that this token meets must not open a browser later.
-        const isMet = record.pending?.scopes.every((scope) => grant.scopes.includes(scope))
-        yield* write({ ...TokenStore.withGrant(record, renewed), ...(isMet && { pending: undefined }) })
-        return renewed
-      }
-      const { code, reason } = result.failure
-      // A mistyped secret is mended in the options, and must not cost the login.
-      const misconfigured = code === "invalid_client" && client.kind === "configured"
-      if (code === undefined || isTransient(reason) || misconfigured) return yield* result.failure
-      // Servers have codes of their own for a dead token. A login must be possible then, but the token may yet work.
-      if (!final.has(code)) return undefined
+/** Trades the refresh token, and leaves in the record what is still of use. Undefined when only a login will do. */
+const exchange = Effect.fnUntraced(function* (
+  { authority, http, options }: Request,
+  { set, withdraw }: Transaction<Grant>,
+  grant: Grant,
+  refreshToken: Redacted.Redacted
+) {
+  const { client } = grant
+  const withoutToken = { ...grant, refreshToken: undefined }
+  yield* withdraw({ ...withoutToken, refreshId: crypto.randomUUID() }, { orRemove: true })
+  const form = { grant_type: "refresh_token", refresh_token: Redacted.value(refreshToken) }
+  const result = yield* Effect.result(Endpoint.tokens(http, authority, Login.identityOf(client, options), form))
+  if (Result.isSuccess(result)) {
+    const renewed: Grant = { ...grant, ...result.success, refreshToken: result.success.refreshToken ?? refreshToken }
+    set(renewed)
+    return renewed
+  }
 
-      yield* Effect.sleep(rivalWait)
-      const latest = yield* slot.read
-      const rival = find(latest)
-      if (rival === undefined || (yield* isWorthTrying(rival, grant))) return rival
-      // A server that forgot the token may have forgotten the client too, so the next login registers anew.
-      const spent = { ...rival, refreshToken: undefined, client: { ...rival.client, redirectUri: undefined } }
-      yield* write(TokenStore.withGrant(latest, spent))
-      return undefined
-    }, Effect.uninterruptible)
+  const { code, detail, mayHaveRun, reason } = result.failure
+  if (mayHaveRun) {
+    set(withoutToken)
+    return yield* new AuthFailure({ reason, detail: `${detail}; the refresh token may be spent, so sign in again` })
+  }
+  // A mistyped secret is fixed in the options, and must not cost the login.
+  const isMisconfigured = code === "invalid_client" && client.kind === "configured"
+  if (code === undefined || isTransient(reason) || isMisconfigured) {
+    set(grant)
+    return yield* result.failure
+  }
+  // A server that forgot the token may have forgotten the client too, so the next login registers anew. A code of the
+  // server's own may mean the same, and a login must be possible then, but the token may yet work.
+  set(final.has(code) ? { ...withoutToken, client: { ...client, redirectUri: undefined } } : grant)
+  return undefined
+})
+
+/** The successor of a stale grant: another process's if there is one by now. Undefined when only a login will do. */
+export const run = Effect.fnUntraced(function* (
+  request: Request,
+  stale: Grant
+): Effect.fn.Return<Grant | undefined, AuthFailure> {
+  const { store } = request
+  const attempt = store.withLock((check) =>
+    store.grant.transact(
+      check,
+      Effect.fnUntraced(function* (transaction) {
+        const grant = transaction.current
+        if (grant?.issuer !== stale.issuer || grant.resource !== stale.resource) return undefined
+        if (yield* isWorthTrying(grant, stale)) return grant
+        if (grant.refreshToken === undefined) return grant.refreshId === undefined ? undefined : ("taken" as const)
+        return yield* exchange(request, transaction, grant, grant.refreshToken)
+      })
+    )
   )
-}
+  const first = yield* attempt
+  const last = first === "taken" ? yield* Effect.delay(attempt, otherRefreshWait) : first
+  return last === "taken" ? undefined : last
+})

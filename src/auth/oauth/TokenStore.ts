@@ -1,159 +1,148 @@
-/** What is kept in the `KeyValueStore` about one server, for one authorization context. */
+/** Where logins are kept in the `KeyValueStore`: one for each authorization context, URL, peer and `clientId`. */
 import * as Effect from "effect/Effect"
 import * as Hex from "effect/encoding/Hex"
-import type { KeyValueStoreError } from "effect/persistence/KeyValueStore"
 import { KeyValueStore } from "effect/persistence/KeyValueStore"
-import * as Result from "effect/Result"
-import * as Schedule from "effect/Schedule"
-import * as Schema from "effect/Schema"
-import { at } from "../../internal/Json.ts"
-import { excerpt } from "../../internal/Text.ts"
+import * as Redacted from "effect/Redacted"
+import type { Target } from "../../transport/http/Authorizer.ts"
 import * as AuthContext from "../AuthContext.ts"
-import { AuthFailure, failed } from "./AuthFailure.ts"
-import * as Bearer from "../Bearer.ts"
-import { TokenLock } from "./TokenLock.ts"
+import type { AuthFailure } from "./AuthFailure.ts"
+import * as KeyState from "./KeyState.ts"
+import type { Binding, Grant, GrantV1, NextLogin } from "./Records.ts"
+import * as Records from "./Records.ts"
+import * as Slot from "./Slot.ts"
+import * as StoreLock from "./StoreLock.ts"
 
-const version = 1
-const lockWait = "90 seconds"
-const writeRetries = { schedule: Schedule.exponential("50 millis"), times: 5 }
-
-const Secret = Schema.optional(Schema.RedactedFromValue(Schema.String))
-const Scopes = Schema.Array(Schema.String)
-
-const Client = Schema.Struct({
-  /** Where the id came from: the peer's options, a client metadata document, or dynamic registration. */
-  kind: Schema.Literals(["configured", "document", "registered"]),
-  id: Schema.String,
-  /** Only that of a registered client. A configured secret is never stored. */
-  secret: Secret,
-  method: Schema.optional(Schema.String),
-  expiresAt: Schema.optional(Schema.Finite),
-  /** Present while the registration may serve another login. */
-  redirectUri: Schema.optional(Schema.String)
-})
-
-/** The client that a grant was made to. */
-export type Client = typeof Client.Type
-
-const Grant = Schema.Struct({
-  issuer: Schema.String,
-  resource: Schema.String,
-  client: Client,
-  /** The scopes that were asked for. */
-  scopes: Scopes,
-  accessToken: Schema.RedactedFromValue(Schema.String.check(Schema.isPattern(Bearer.legal))),
-  refreshToken: Secret,
-  expiresAt: Schema.optional(Schema.Finite)
-})
-
-/** The outcome of one login, which is of use only with its own issuer and resource. */
-export type Grant = typeof Grant.Type
-
-const Logins = Schema.Struct({
-  version: Schema.Literal(version),
-  /** Newest first. */
-  grants: Schema.Array(Grant),
-  /** What the server demanded when nobody was there to sign in. */
-  pending: Schema.optional(Schema.Struct({ scopes: Scopes, resourceMetadata: Schema.optional(Schema.String) }))
-})
-
-/** One context's standing with one server. */
-export type Logins = typeof Logins.Type
-
-const Binding = Schema.Struct({ version: Schema.Literal(version), issuer: Schema.optional(Schema.String) })
-
-/** One record of the store. */
-export interface Slot<A> {
-  /** Fails on a record of an unknown format, and so does every change to it. */
-  readonly read: Effect.Effect<A, AuthFailure>
-  /** Runs with the record as it is once the lock is held, and with the only way to write it. */
-  readonly locked: <B>(
-    use: (current: A, write: (next: A) => Effect.Effect<void, AuthFailure>) => Effect.Effect<B, AuthFailure>
-  ) => Effect.Effect<B, AuthFailure>
-  /** Changes the record under the lock. A change that changes nothing takes no lock and writes nothing. */
-  readonly update: (change: (current: A) => A) => Effect.Effect<void, AuthFailure>
-  /** Removes the record, whatever it holds, and says whether there was one. */
-  readonly remove: Effect.Effect<boolean, AuthFailure>
+/** The records of one peer, in one authorization context. */
+export interface TokenStore {
+  readonly grant: Slot.Slot<Grant>
+  /** The lock that a transaction on `grant` needs. */
+  readonly withLock: StoreLock.WithLock
+  /** The peer's grant if it is suitable. Else a suitable one of format 1, which becomes this peer's alone. */
+  readonly find: (isSuitable: (grant: GrantV1) => boolean) => Effect.Effect<Grant | undefined, AuthFailure>
+  readonly nextLogin: Effect.Effect<NextLogin, AuthFailure>
+  /** A change that changes nothing writes nothing. */
+  readonly updateNextLogin: (change: (current: NextLogin) => NextLogin) => Effect.Effect<void, AuthFailure>
 }
 
-const storeFailed = (error: KeyValueStoreError): AuthFailure =>
-  failed(`the token store failed (${excerpt(error.message)})`)
-
-const slot = Effect.fnUntraced(function* <A>(
-  kind: string,
-  owner: ReadonlyArray<string>,
-  schema: Schema.Codec<A, unknown>,
-  empty: A
-): Effect.fn.Return<Slot<A>, never, KeyValueStore> {
-  const store = yield* KeyValueStore
-  const lock = yield* TokenLock
-  // A URL or a context's key may itself be a secret, and keys get listed and logged.
-  const bytes = new TextEncoder().encode(JSON.stringify(owner))
-  const digest = yield* Effect.promise(() => crypto.subtle.digest("SHA-256", bytes))
-  const key = `mcp-${kind}-${Hex.encode(new Uint8Array(digest))}`
-  const encode = (value: A): string => JSON.stringify(Schema.encodeSync(schema)(value))
-
-  const read = Effect.flatMap(Effect.mapError(store.get(key), storeFailed), (text) => {
-    if (text === undefined) return Effect.succeed(empty)
-    const json: unknown = Result.getOrUndefined(Result.try(() => JSON.parse(text)))
-    const found = at(json, ["version"])
-    const fault =
-      typeof found === "number" && found !== version
-        ? `has format version ${found}, and this release reads ${version}; upgrade, or remove it`
-        : "is damaged; remove it"
-    const decoded = Schema.decodeUnknownResult(schema)(json)
-    return Effect.fromResult(Result.mapError(decoded, () => failed(`the token store's record ${key} ${fault}`)))
+/** A URL or a context's key may itself be a secret, and keys get listed and logged. */
+const digest = (...parts: ReadonlyArray<string | undefined>): Effect.Effect<string> =>
+  Effect.promise(async () => {
+    const bytes = new TextEncoder().encode(JSON.stringify(parts))
+    return Hex.encode(new Uint8Array(await crypto.subtle.digest("SHA-256", bytes)))
   })
 
-  const acquire = lock(store, key).pipe(
-    Effect.mapError(storeFailed),
-    Effect.timeoutOrElse({
-      duration: lockWait,
-      orElse: () => Effect.fail(new AuthFailure({ reason: "busy", detail: `its tokens stayed locked for ${lockWait}` }))
-    })
-  )
-  // What is written may be the only copy of a refresh token whose predecessor is spent.
-  const write = (next: A): Effect.Effect<void, AuthFailure> =>
-    store.set(key, encode(next)).pipe(Effect.retry(writeRetries), Effect.mapError(storeFailed))
-  const locked: Slot<A>["locked"] = (use) =>
-    Effect.scoped(Effect.flatMap(Effect.andThen(acquire, read), (current) => use(current, write)))
-
-  return {
-    read,
-    locked,
-    update: (change) =>
-      Effect.flatMap(read, (seen) =>
-        encode(change(seen)) === encode(seen) ? Effect.void : locked((current) => write(change(current)))
-      ),
-    remove: Effect.gen(function* () {
-      if (!(yield* Effect.mapError(store.has(key), storeFailed))) return false
-      yield* acquire
-      yield* Effect.mapError(store.remove(key), storeFailed)
-      return true
-    }).pipe(Effect.scoped)
-  }
-})
+/** Short enough for a SQL store, whose keys may be limited to 191 characters. */
+const shortDigest = (part: string | undefined): Effect.Effect<string> =>
+  Effect.map(digest(part), (hex) => hex.slice(0, 32))
 
 const addressOf = (url: URL): string => url.origin + url.pathname + url.search
 
-/** The current context's logins to a server. */
-export const logins = (url: URL): Effect.Effect<Slot<Logins>, never, KeyValueStore> =>
-  AuthContext.Current.use(({ key }) => slot<Logins>("tokens", [key, addressOf(url)], Logins, { version, grants: [] }))
+const nextLoginSuffix = "-next"
+
+/** What the peers on one URL share in the current context. Their lock is that of format 1, so 0.1.0 respects it. */
+const server = Effect.fnUntraced(function* (url: URL, peer: string | undefined) {
+  const id = yield* digest((yield* AuthContext.Current).key, addressOf(url))
+  const withLock = yield* StoreLock.make(`mcp-tokens-${id}`)
+  return {
+    withLock,
+    v1: yield* Slot.make(`mcp-tokens-${id}`, Records.loginsV1, withLock),
+    prefix: `mcp-login-${id}-${peer === undefined ? "" : `${yield* shortDigest(peer)}-`}`
+  }
+})
+
+const upgrade = (old: GrantV1): Effect.Effect<Grant> =>
+  Effect.map(shortDigest(Redacted.value(old.accessToken)), (loginId) => ({ ...old, loginId }))
+
+/** The records of a peer in the current context. */
+export const make = Effect.fnUntraced(function* (
+  { peer, url }: Target,
+  clientId: string | undefined
+): Effect.fn.Return<TokenStore, never, KeyValueStore> {
+  const { prefix, v1, withLock } = yield* server(url, peer)
+  const key = prefix + (yield* shortDigest(clientId))
+  const grant = yield* Slot.make(key, Records.grant, withLock)
+  const next = yield* Slot.make(key + nextLoginSuffix, Records.nextLogin, withLock)
+
+  const nextLogin = Effect.map(next.read, (record) => record ?? {})
+  const updateNextLogin: TokenStore["updateNextLogin"] = Effect.fnUntraced(function* (change) {
+    const current = yield* nextLogin
+    const changed = change(current)
+    if (Records.nextLogin.encode(changed) === Records.nextLogin.encode(current)) return
+    yield* next.save(Object.values(changed).every((value) => value === undefined) ? undefined : changed)
+  })
+
+  /** Moves a grant and the pending demand out of the record of format 1. They leave it first, so no two peers get them. */
+  const migrate = (isSuitable: (grant: GrantV1) => boolean) =>
+    withLock((check) =>
+      v1.transact(check, (old) =>
+        grant.transact(
+          check,
+          Effect.fnUntraced(function* (own) {
+            if (old.current === undefined || (own.current !== undefined && isSuitable(own.current))) return
+            const { grants, pending } = old.current
+            const found = grants.find(isSuitable)
+            if (found === undefined && pending === undefined) return
+            const others = grants.filter((other) => other !== found)
+            yield* old.withdraw({ grants: others })
+            if (others.length === 0) old.set(undefined)
+            if (found !== undefined) own.set(yield* upgrade(found))
+            if (pending !== undefined) {
+              yield* next.transact(check, ({ current, set }) => Effect.sync(() => set({ ...current, pending })))
+            }
+          })
+        )
+      )
+    )
+
+  const find: TokenStore["find"] = Effect.fnUntraced(function* (isSuitable) {
+    const own = Effect.map(grant.read, (found) => (found !== undefined && isSuitable(found) ? found : undefined))
+    const found = yield* own
+    if (found !== undefined) return found
+    const old = yield* v1.read
+    // Another process may have moved the grant between the two reads.
+    if (old === undefined) return yield* own
+    return yield* Effect.matchEffect(migrate(isSuitable), {
+      onSuccess: () => own,
+      onFailure: (failure) => {
+        // The access token in a store that cannot be written is still of use.
+        const unmoved = old.grants.find(isSuitable)
+        return unmoved === undefined ? Effect.fail(failure) : upgrade({ ...unmoved, refreshToken: undefined })
+      }
+    })
+  })
+
+  return { grant, withLock, find, nextLogin, updateNextLogin }
+})
 
 /** The issuer that a configured client first worked with. It holds for all contexts, and outlives a logout. */
-export const binding = (url: URL, clientId: string): Effect.Effect<Slot<typeof Binding.Type>, never, KeyValueStore> =>
-  slot<typeof Binding.Type>("issuer", [clientId, addressOf(url)], Binding, { version })
+export const binding = Effect.fnUntraced(function* (
+  url: URL,
+  clientId: string
+): Effect.fn.Return<Slot.Slot<Binding>, never, KeyValueStore> {
+  const key = `mcp-issuer-${yield* digest(clientId, addressOf(url))}`
+  return yield* Slot.make(key, Records.binding, yield* StoreLock.make(key))
+})
 
-/** Whether two grants are for the same issuer and resource, and to the same client as far as options can tell. */
-export const isSame = (a: Grant, b: Grant): boolean =>
-  a.issuer === b.issuer && a.resource === b.resource && configuredId(a) === configuredId(b)
-
-/** The `clientId` option that a grant was made under. */
-export const configuredId = ({ client }: Grant): string | undefined =>
-  client.kind === "configured" ? client.id : undefined
-
-/** The record with a grant in front, in place of the one that it succeeds. */
-export const withGrant = (record: Logins, grant: Grant): Logins => ({
-  ...record,
-  grants: [grant, ...record.grants.filter((other) => !isSame(other, grant))]
+/** Removes the current context's logins to a URL, or one peer's, and says whether there were any. */
+export const logout = Effect.fnUntraced(function* (
+  url: URL,
+  peer: string | undefined
+): Effect.fn.Return<boolean, AuthFailure, KeyValueStore> {
+  const store = yield* KeyValueStore
+  const { prefix, v1, withLock } = yield* server(url, peer)
+  // The store may lack a key that is in use, and have one that is not.
+  const keys = Effect.map(store.keys, (stored) =>
+    [...new Set([...stored, ...KeyState.ofStore(store).keys.keys()])].filter((key) => key.startsWith(prefix))
+  )
+  const removeAll = Effect.gen(function* () {
+    // A login of format 1 names no peer, so it goes too: the peer would take it as its own.
+    const wasEmpty = yield* Effect.match(v1.read, { onSuccess: (old) => !old?.grants.length, onFailure: () => false })
+    let removed = (yield* v1.remove) && !wasEmpty
+    for (const key of yield* keys) {
+      const { remove } = yield* Slot.make(key, Records.grant, withLock)
+      if ((yield* remove) && !key.endsWith(nextLoginSuffix)) removed = true
+    }
+    return removed
+  })
+  return yield* withLock(() => Effect.provideService(removeAll, KeyValueStore, store))
 })

@@ -1,6 +1,8 @@
 /** `mcp-host login` and `mcp-host logout`. */
 import * as Effect from "effect/Effect"
 import * as Auth from "../../auth/Auth.ts"
+import { toError } from "../../auth/oauth/AuthFailure.ts"
+import * as Slot from "../../auth/oauth/Slot.ts"
 import * as NodeBrowser from "../../node/NodeBrowser.ts"
 import * as NodeTokenStore from "../../node/NodeTokenStore.ts"
 import { PeerUnavailable } from "../../protocol/RoutingError.ts"
@@ -24,7 +26,7 @@ const remote = Effect.fnUntraced(function* ({ peers }: OpenHost.Selection, peer:
   })
 })
 
-/** Connects to one peer with a browser at hand, which no other verb has, and lists its tools. */
+/** Connects to one peer with a browser, which no other verb has, and lists its tools. */
 export const login = Effect.fnUntraced(function* (input: Input): Run {
   const { peer } = input
   const config = yield* OpenHost.one(input, peer)
@@ -37,6 +39,11 @@ export const login = Effect.fnUntraced(function* (input: Input): Run {
   const tools = yield* Effect.provide(host.tools, NodeBrowser.layer)
   const [row] = (yield* host.status).peers
   if (row?.error !== undefined) return yield* row.error
+  // A login that is only in memory would end with this process.
+  yield* Slot.flushAll.pipe(
+    Effect.mapError((failure) => toError(peer, failure)),
+    Effect.provide(NodeTokenStore.layer())
+  )
   yield* Io.answer({
     json: { peer, tools: tools.length },
     text: () => `Connected to ${Text.quote(peer)}, which lists ${Layout.count(tools.length, "tool")}.`
@@ -47,7 +54,7 @@ export const login = Effect.fnUntraced(function* (input: Input): Run {
 export const logout = Effect.fnUntraced(function* (input: Input): Run {
   const { peer } = input
   const { url } = yield* remote(yield* OpenHost.one(input, peer), peer)
-  const removed = yield* Effect.provide(Auth.logout({ url: reveal(url) }), NodeTokenStore.layer())
+  const removed = yield* Effect.provide(Auth.logout({ url: reveal(url), peer }), NodeTokenStore.layer())
   yield* Io.answer({
     json: { peer, removed },
     text: () => (removed ? `Signed out of ${Text.quote(peer)}.` : `There were no tokens for ${Text.quote(peer)}.`)

@@ -88,6 +88,14 @@ describe("login", () => {
     expect(site.mcp.to("/mcp")).toHaveLength(6)
   })
 
+  scenario("the connection that replaces one whose login was refused begins no other", function* (site) {
+    site.refusesAll = true
+    for (let round = 0; round < 2; round++) {
+      expect(yield* Effect.flip(withPerson(once(oauth, site.url)))).toMatchObject({ reason: "rejected" })
+    }
+    expect(site.as.logins()).toHaveLength(1)
+  })
+
   scenario("a 403 that names no scope begins none", function* ({ as, mcp, url }) {
     mcp.routes["/mcp"] = (_, response) => response.writeHead(403).end()
     expect(yield* Effect.flip(withPerson(once(oauth, url)))).toMatchObject({ reason: "rejected", status: 403 })
@@ -111,6 +119,47 @@ describe("login", () => {
       expect(message).not.toContain("call_this_number")
     }
     expect(as.to("/token")).toEqual([])
+  })
+})
+
+describe("services", () => {
+  scenario("the store, lock and browser that a connection was made with win over a caller's", function* ({ as, url }) {
+    const call = yield* withPerson(connect(oauth, url))
+    const unused = () => Effect.die("the caller's service was used")
+    const withCallersOwn = call.pipe(
+      Effect.provideService(Auth.Browser, { begin: unused }),
+      Effect.provideService(Auth.TokenLock, unused),
+      Effect.provideService(KeyValueStore, { ...(yield* KeyValueStore), get: unused, set: unused })
+    )
+    yield* withCallersOwn
+    as.access.clear()
+    const refreshed = yield* withCallersOwn
+    expect((yield* stored).join()).toContain(refreshed)
+  })
+})
+
+describe("two peers on one URL", () => {
+  scenario("each have their own login, and refresh it", function* ({ as, url }) {
+    const both = Effect.all([once(oauth, url, "work"), once(oauth, url, "home")])
+    const [work, home] = yield* withPerson(both)
+    expect(work).not.toBe(home)
+    as.access.delete(work)
+    const after = yield* both
+    expect([work, home]).not.toContain(after[0])
+    expect(after[1]).toBe(home)
+    expect(as.logins()).toHaveLength(2)
+  })
+
+  scenario("are signed out one by one, or together", function* ({ url }) {
+    const calls = yield* Effect.forEach(["a", "b", "c"], (peer) => connect(oauth, url, peer))
+    yield* withPerson(Effect.all(calls))
+    const signedIn = Effect.forEach(calls, Effect.isSuccess)
+    expect(yield* Auth.logout({ url, peer: "b" })).toBe(true)
+    expect(yield* signedIn).toEqual([true, false, true])
+    expect(yield* Auth.logout({ url, peer: "b" })).toBe(false)
+    expect(yield* Auth.logout({ url })).toBe(true)
+    expect(yield* stored).toEqual([])
+    expect(yield* signedIn).toEqual([false, false, false])
   })
 })
 
@@ -195,8 +244,8 @@ describe("the store", () => {
     const store = yield* KeyValueStore
     const [key] = yield* store.keys
     for (const [record, says] of [
-      ['{"version":2,"token":"hunter2"}', "has format version 2"],
-      ['{"version":1,"grants":"hunter2', "is damaged"]
+      ['{"version":3,"token":"hunter2"}', "has format version 3"],
+      ['{"version":2,"accessToken":"hunter2', "is damaged"]
     ] as const) {
       yield* store.set(key!, record)
       const { message } = yield* Effect.flip(withPerson(once(oauth, site.url)))

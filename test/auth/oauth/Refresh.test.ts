@@ -5,8 +5,8 @@ import { KeyValueStore, KeyValueStoreError } from "effect/persistence/KeyValueSt
 import * as TestClock from "effect/testing/TestClock"
 import * as Auth from "../../../src/auth/Auth.ts"
 import { lease } from "../../../src/auth/oauth/TokenLock.ts"
-import { barrier, connect, once, scenario, withPerson } from "../Driver.ts"
-import { json, type Route } from "../Site.ts"
+import { barrier, connect, inAnotherProcess, once, scenario, untilStored, withPerson } from "../Driver.ts"
+import { json, type Route, serve } from "../Site.ts"
 
 const oauth = Auth.oauth()
 const concurrently = { concurrency: "unbounded" } as const
@@ -33,18 +33,17 @@ scenario("a reply with no new refresh token leaves the old one in use", function
 scenario("replicas that share any store refresh once, under the default lock", function* ({ as, url }) {
   yield* withPerson(once(oauth, url))
   as.access.clear()
-  const replica = Effect.provideService(once(oauth, url), Auth.TokenLock, lease)
+  const replica = Effect.provideService(inAnotherProcess(once(oauth, url)), Auth.TokenLock, lease)
   expect(new Set(yield* Effect.replicateEffect(replica, 4, concurrently)).size).toBe(1)
   expect(as.grants("refresh_token")).toHaveLength(1)
 })
 
-scenario("where the lock fails, the loser takes the winner's token from the store", function* ({ as, url }) {
+scenario("connections of one process refresh once, even if the lock excludes nobody", function* ({ as, url }) {
   yield* withPerson(once(oauth, url))
   as.access.clear()
-  as.beforeToken = barrier(2)
-  const replica = Effect.provideService(once(oauth, url), Auth.TokenLock, () => Effect.void)
-  expect(new Set(yield* Effect.replicateEffect(replica, 2, concurrently)).size).toBe(1)
-  expect(as.grants("refresh_token")).toHaveLength(2)
+  const call = Effect.provideService(once(oauth, url), Auth.TokenLock, () => Effect.void)
+  expect(new Set(yield* Effect.replicateEffect(call, 2, concurrently)).size).toBe(1)
+  expect(as.grants("refresh_token")).toHaveLength(1)
 })
 
 scenario("an interrupted call still stores the token that its refresh won", function* ({ as, url }) {
@@ -144,4 +143,93 @@ scenario("a refresh that gets no answer ends, although nothing can interrupt it"
     return yield* Fiber.join(fiber)
   }).pipe(Effect.provide(TestClock.layer()))
   expect(error.message).toContain("did not answer within 20 seconds")
+  expect(yield* Effect.flip(once(oauth, url))).toMatchObject({ reason: "needs-login" })
+  expect(as.grants("refresh_token")).toHaveLength(1)
 })
+
+const lostReplies: Record<string, Route> = {
+  "a dropped connection": (_, response) => response.destroy(),
+  "a body that breaks off": (_, response) => response.writeHead(200).write("{", () => response.destroy()),
+  "a gateway's 502": (_, response) => response.writeHead(502).end(),
+  "a gateway's 504": (_, response) => response.writeHead(504).end(),
+  "a reply that cannot be used": (_, response) => response.end("<html>")
+}
+
+for (const [name, route] of Object.entries(lostReplies)) {
+  scenario(`after ${name}, no process sends the refresh token again`, function* ({ as, url }) {
+    yield* withPerson(once(oauth, url))
+    as.access.clear()
+    const working = as.routes["/token"]!
+    as.routes["/token"] = route
+    const call = yield* connect(oauth, url)
+    expect((yield* Effect.flip(call)).message).toContain("may be spent")
+    as.routes["/token"] = working
+    expect(yield* Effect.flip(call)).toMatchObject({ reason: "needs-login" })
+    expect(as.access.has(yield* inAnotherProcess(withPerson(once(oauth, url))))).toBe(true)
+    expect(as.grants("refresh_token")).toHaveLength(1)
+  })
+}
+
+scenario("a token endpoint that refuses the connection costs no login", function* ({ as, url }) {
+  yield* withPerson(once(oauth, url))
+  as.access.clear()
+  as.metadata.token_endpoint = (yield* Effect.scoped(serve)).origin
+  expect(yield* Effect.flip(once(oauth, url))).toMatchObject({ reason: "unreachable" })
+  as.metadata.token_endpoint = `${as.origin}/token`
+  expect(as.access.has(yield* inAnotherProcess(once(oauth, url)))).toBe(true)
+})
+
+/** A lock that passes at once to whoever asks, as any does when its holder has been suspended for long enough. */
+const expiringLock = () => {
+  let holders = 0
+  return Effect.provideService(Auth.TokenLock, () =>
+    Effect.sync(() => {
+      const me = ++holders
+      return { isHeld: Effect.sync(() => holders === me) }
+    })
+  )
+}
+
+scenario("a process that loses the lock while it waits for the reply still stores it", function* ({ as, url }) {
+  yield* withPerson(once(oauth, url))
+  as.access.clear()
+  const withLock = expiringLock()
+  const [spent, resumed] = [barrier(2), barrier(2)]
+  as.beforeReply = () => spent().then(resumed)
+  const first = yield* Effect.forkChild(withLock(once(oauth, url)))
+  yield* Effect.promise(spent)
+  const second = withLock(inAnotherProcess(once(oauth, url)))
+  expect(yield* Effect.flip(second)).toMatchObject({ reason: "needs-login" })
+  yield* Effect.promise(resumed)
+  const token = yield* Fiber.join(first)
+  yield* untilStored(token)
+  expect(yield* second).toBe(token)
+  expect(as.grants("refresh_token")).toHaveLength(1)
+})
+
+for (const [method, outcome] of [
+  ["get", "Success"],
+  ["set", "Failure"]
+] as const) {
+  scenario(`a process that is suspended in the store's ${method} does not send what another has`, function* (site) {
+    yield* withPerson(once(oauth, site.url))
+    site.as.access.clear()
+    const store = yield* KeyValueStore
+    const withLock = expiringLock()
+    const second = yield* withLock(inAnotherProcess(connect(oauth, site.url)))
+    let isLocked = false
+    const pause = yield* Effect.cached(Effect.orDie(second))
+    const pauseIfLocked = Effect.suspend(() => (isLocked ? pause : Effect.void))
+    const suspended: Partial<KeyValueStore> = {
+      get: (key) => Effect.tap(store.get(key), pauseIfLocked),
+      set: (key, value) => Effect.andThen(pauseIfLocked, store.set(key, value))
+    }
+    const lock = yield* withLock(Auth.TokenLock)
+    const first = once(oauth, site.url).pipe(
+      Effect.provideService(KeyValueStore, { ...store, [method]: suspended[method] }),
+      Effect.provideService(Auth.TokenLock, (...args) => ((isLocked = true), lock(...args)))
+    )
+    expect((yield* Effect.result(first))._tag).toBe(outcome)
+    expect(site.as.grants("refresh_token")).toHaveLength(1)
+  })
+}

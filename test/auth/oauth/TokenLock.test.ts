@@ -27,12 +27,13 @@ it.effect("one holder at a time, on a store whose writes are slow", () =>
 it.effect("a lease that is never given back runs out", () =>
   Effect.gen(function* () {
     const store = yield* KeyValueStore.KeyValueStore
-    yield* Effect.forkChild(lease(store, "key"))
+    const first = yield* Effect.forkChild(lease(store, "key"))
     yield* TestClock.adjust("1 second")
     const next = yield* Effect.forkChild(lease(store, "key"))
     yield* TestClock.adjust("58 seconds")
     expect(next.pollUnsafe()).toBeUndefined()
     yield* TestClock.adjust("2 seconds")
     expect(next.pollUnsafe()?._tag).toBe("Success")
+    expect(yield* (yield* Fiber.join(first))!.isHeld).toBe(false)
   }).pipe(Effect.provide(KeyValueStore.layerMemory))
 )
