@@ -1,17 +1,20 @@
 /** Hosts with everything that they need on Node. */
 import * as NodeFileSystem from "@effect/platform-node/NodeFileSystem"
 import * as NodePath from "@effect/platform-node/NodePath"
+import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import type { HttpClient } from "effect/http/HttpClient"
+import { HttpClient } from "effect/http/HttpClient"
 import * as Layer from "effect/Layer"
-import type { KeyValueStore } from "effect/persistence/KeyValueStore"
-import type { ChildProcessSpawner } from "effect/process/ChildProcessSpawner"
+import * as Option from "effect/Option"
+import { KeyValueStore } from "effect/persistence/KeyValueStore"
+import { ChildProcessSpawner } from "effect/process/ChildProcessSpawner"
 import * as ConfigFile from "../config/ConfigFile.ts"
 import * as McpHost from "../host/McpHost.ts"
 import type { InvalidConfig } from "../protocol/NegotiationError.ts"
 import * as NodeHttp from "./NodeHttp.ts"
 import * as NodeSpawner from "./NodeSpawner.ts"
 import * as NodeTokenStore from "./NodeTokenStore.ts"
+import * as SpawnerWrapper from "./SpawnerWrapper.ts"
 
 /** What `Peer.stdio`, `Peer.http` and `Auth.oauth` require. */
 export type Platform = ChildProcessSpawner | HttpClient | KeyValueStore
@@ -23,14 +26,34 @@ export const layerPlatform: Layer.Layer<Platform> = Layer.mergeAll(
   NodeTokenStore.layer()
 )
 
-/** `McpHost.layer`, with the platform provided. */
+/** The service that the Layer is given, else that of `fallback`, which is built only then. */
+const givenOr = <I, S>(key: Context.Key<I, S>, fallback: Layer.Layer<I>): Layer.Layer<I> =>
+  Layer.unwrap(
+    Effect.map(
+      Effect.serviceOption(key),
+      Option.match({ onNone: () => fallback, onSome: (given) => Layer.succeed(key, given) })
+    )
+  )
+
+/** A function, because Layers are memoised by identity: a second host would get what the first was given. */
+const givenOrPlatform = (): Layer.Layer<Platform> =>
+  Layer.mergeAll(
+    Layer.provide(
+      Layer.effect(ChildProcessSpawner, ChildProcessSpawner.useSync(SpawnerWrapper.wrap)),
+      givenOr(ChildProcessSpawner, NodeSpawner.layer)
+    ),
+    givenOr(HttpClient, NodeHttp.layer),
+    givenOr(KeyValueStore, NodeTokenStore.layer())
+  )
+
+/** `McpHost.layer`, with each service of the platform that is not provided to it. */
 export const layer = <P extends McpHost.Peers>(
   options: McpHost.Options<P>
 ): Layer.Layer<
   McpHost.McpHost,
   McpHost.StartError,
   Exclude<Layer.Services<ReturnType<typeof McpHost.layer<P>>>, Platform>
-> => Layer.provide(McpHost.layer(options), layerPlatform)
+> => Layer.provide(McpHost.layer(options), givenOrPlatform())
 
 /** The host that a config file describes. A bad entry makes that peer unavailable; only an unusable file fails. */
 export const layerConfigFile = (
