@@ -4,6 +4,7 @@ import { NodeBrowser, NodeMcpHost, NodeTokenStore } from "effect-mcp-host/node"
 import * as Config from "effect/Config"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import * as KeyValueStore from "effect/persistence/KeyValueStore"
 import type * as Redacted from "effect/Redacted"
 
 export const Mcp = NodeMcpHost.layer({
@@ -12,6 +13,8 @@ export const Mcp = NodeMcpHost.layer({
     search: Peer.http({ url: "https://search.example/mcp", auth: Auth.bearer(Config.Redacted("SEARCH_TOKEN")) })
   }
 }).pipe(Layer.provide(NodeBrowser.layer))
+
+export const InMemory = Mcp.pipe(Layer.provide(KeyValueStore.layerMemory))
 
 export const billing = (privateKey: Redacted.Redacted) =>
   Peer.http({
