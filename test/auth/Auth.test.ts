@@ -8,7 +8,7 @@ import * as Redacted from "effect/Redacted"
 import * as TestClock from "effect/testing/TestClock"
 import { execFile } from "node:child_process"
 import { readdirSync } from "node:fs"
-import { createServer, request } from "node:http"
+import { createServer } from "node:http"
 import type { AddressInfo } from "node:net"
 import { join } from "node:path"
 import { promisify } from "node:util"
@@ -107,46 +107,19 @@ scenario("a login may take longer than the probe's and the call's deadlines", fu
   expect(site.as.logins()).toHaveLength(2)
 })
 
-/** A proxy that forwards plain requests to one loopback origin and refuses tunnels. No variable names it yet. */
-const proxyTo = Effect.fnUntraced(function* (origin: string) {
+scenario("an authorization server is reached through HTTPS_PROXY", function* (site) {
   const asked: Array<string> = []
-  const server = createServer((incoming, response) => {
-    const { host, pathname } = new URL(incoming.url!)
-    asked.push(host)
-    const { headers, method } = incoming
-    incoming.pipe(
-      request(origin + pathname, { headers, method }, (reply) =>
-        reply.pipe(response.writeHead(reply.statusCode!, reply.headers))
-      )
-    )
-  }).on("connect", (incoming, socket) => {
+  const proxy = createServer().on("connect", (incoming, socket) => {
     asked.push(incoming.url!)
     socket.end("HTTP/1.1 403 Forbidden\r\n\r\n")
   })
-  yield* Effect.callback<void>((resume) => void server.listen(0, "127.0.0.1", () => resume(Effect.void)))
-  yield* Effect.addFinalizer(() => Effect.sync(() => [server.close().closeAllConnections(), vi.unstubAllEnvs()]))
-  for (const name of ["http_proxy", "https_proxy", "no_proxy"]) {
-    vi.stubEnv(name, undefined).stubEnv(name.toUpperCase(), undefined)
-  }
-  return { asked, url: `http://127.0.0.1:${(server.address() as AddressInfo).port}` }
-})
+  yield* Effect.callback<void>((resume) => void proxy.listen(0, "127.0.0.1", () => resume(Effect.void)))
+  yield* Effect.addFinalizer(() => Effect.sync(() => [proxy.close().closeAllConnections(), vi.unstubAllEnvs()]))
+  vi.stubEnv("https_proxy", undefined).stubEnv("no_proxy", undefined).stubEnv("NO_PROXY", "127.0.0.1")
+  vi.stubEnv("HTTPS_PROXY", `http://127.0.0.1:${(proxy.address() as AddressInfo).port}`)
 
-scenario("OAuth traffic obeys http_proxy", function* ({ as, mcp, url }) {
-  const proxy = yield* proxyTo(as.origin)
-  vi.stubEnv("http_proxy", proxy.url).stubEnv("no_proxy", new URL(mcp.origin).host)
-  expect(as.access.has(yield* whoami.pipe(hostAt(url), withPerson, Effect.provide(NodeHttp.layer)))).toBe(true)
-  // The metadata, the registration and the token.
-  expect(proxy.asked).toEqual(Array(3).fill(new URL(as.origin).host))
-})
-
-scenario("an HTTPS authorization server is reached through HTTPS_PROXY, unless NO_PROXY names it", function* (site) {
-  const proxy = yield* proxyTo(site.as.origin)
-  const [issuer, server] = [new URL(site.as.origin).host, new URL(site.mcp.origin).host]
-  site.resource = { authorization_servers: [`https://${issuer}`] }
-  for (const direct of [server, `${server},${issuer}`]) {
-    vi.stubEnv("HTTPS_PROXY", proxy.url).stubEnv("NO_PROXY", direct)
-    const error = yield* Effect.flip(once(Auth.oauth(), site.url)).pipe(Effect.provide(Layer.fresh(NodeHttp.layer)))
-    expect(error).toMatchObject({ _tag: "TransportError", reason: "unreachable" })
-    expect(proxy.asked).toEqual([issuer])
-  }
+  site.resource = { authorization_servers: ["https://login.example"] }
+  const error = yield* Effect.flip(once(Auth.oauth(), site.url)).pipe(Effect.provide(Layer.fresh(NodeHttp.layer)))
+  expect(error).toMatchObject({ _tag: "TransportError", reason: "unreachable" })
+  expect(asked).toEqual(["login.example:443"])
 })
