@@ -5,17 +5,24 @@ export * as ConfigFile from "./config/ConfigFile.ts"
 export * as CatalogDiff from "./snapshot/CatalogDiff.ts"
 export * as Snapshot from "./snapshot/Snapshot.ts"
 export * as McpHost from "./host/McpHost.ts"
-export * as Policy from "./host/Policy.ts"
+export * as Policy from "./peer/Policy.ts"
 export * as Input from "./era/Input.ts"
 export * as Peer from "./peer/Peer.ts"
 export type { Description } from "./protocol/Description.ts"
 export type { JsonObject } from "./internal/Json.ts"
 export type { Limits } from "./protocol/Limits.ts"
-export type { NegotiationError, Signal } from "./protocol/NegotiationError.ts"
-export { Ambiguous, IdentityMismatch, InvalidConfig, LegacyProbeFailed } from "./protocol/NegotiationError.ts"
-export type { Notice } from "./protocol/Notice.ts"
-export type { DeliveryError, Outcome, RequestError } from "./protocol/RequestError.ts"
 export {
+  Ambiguous,
+  IdentityMismatch,
+  InvalidConfig,
+  LegacyProbeFailed,
+  NegotiationError,
+  Signal
+} from "./protocol/NegotiationError.ts"
+export { ListKind, Notice } from "./protocol/Notice.ts"
+export type { ListError } from "./protocol/RequestError.ts"
+export {
+  DeliveryError,
   HeaderMismatch,
   InputFailed,
   InvalidOutput,
@@ -24,6 +31,8 @@ export {
   LimitExceeded,
   MissingCapability,
   MissingRequiredClientCapability,
+  Outcome,
+  RequestError,
   RequestTimeout,
   ServerError,
   ToolFailed,
@@ -31,16 +40,26 @@ export {
   Unauthorized,
   UnsupportedProtocolVersion
 } from "./protocol/RequestError.ts"
-export type { PeerError } from "./protocol/RoutingError.ts"
+export { Era } from "./protocol/Revision.ts"
 export {
+  AttemptError,
   CallDenied,
   OutcomeUnknown,
+  PeerDenied,
+  PeerDisabled,
+  PeerError,
+  PeerRemoved,
   PeerUnavailable,
   ToolCollision,
+  UncertainName,
   UnknownPeer,
   UnknownPrompt,
   UnknownTool
 } from "./protocol/RoutingError.ts"
 export type { Step } from "./protocol/Step.ts"
 export * as Wire from "./protocol/Wire.ts"
+export * as HttpTransport from "./peer/HttpTransport.ts"
+export * as StdioTransport from "./transport/stdio/Stdio.ts"
+export type { Secret } from "./transport/Secret.ts"
+export type { Setting } from "./transport/Setting.ts"
 export * as Transport from "./transport/Transport.ts"

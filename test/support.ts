@@ -1,10 +1,19 @@
+import { it } from "@effect/vitest"
 import { Effect, Fiber, Logger } from "effect"
-import { McpHost } from "effect-mcp-host"
+import { AuthContext, McpHost } from "effect-mcp-host"
 import { TestClock } from "effect/testing"
 
 /** A host in the test's scope, with its notices kept out of the test's output. */
 export const hostOf = (peers, options = {}) =>
   McpHost.make({ peers, ...options }).pipe(Effect.provideService(Logger.CurrentLoggers, new Set()))
+
+/** A host that serves many users. */
+export const multiUserHostOf = (peers, options = {}) => hostOf(peers, { multiUser: true, ...options })
+
+/** `it.effect` for a test of a multi-user host. Whatever is not done as a user is done as the operator. */
+export const itAsOperator = Object.assign((name, body) => it.effect(name, () => AuthContext.operator(body())), {
+  each: (cases) => (name, body) => it.effect.each(cases)(name, (each) => AuthContext.operator(body(each)))
+})
 
 /** Lets every fiber that can run do so, without moving the clock. */
 export const settle = Effect.repeat(Effect.yieldNow, { times: 20 })

@@ -3,7 +3,7 @@ import * as Prompt from "effect/ai/Prompt"
 import * as Base64 from "effect/encoding/Base64"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
-import type { ToolCallError } from "../host/Host.ts"
+import type { ToolCallError } from "../protocol/RoutingError.ts"
 import * as ExactJson from "../internal/ExactJson.ts"
 import { quote } from "../internal/Text.ts"
 import type * as Wire from "../protocol/Wire.ts"
@@ -76,6 +76,7 @@ const explain = (error: ToolCallError): string => {
   switch (error._tag) {
     case "UnknownTool":
       return "This tool is no longer offered."
+    case "UncertainName":
     case "PeerUnavailable":
     case "TransportError":
       return "The tool's server is unavailable."

@@ -1,23 +1,25 @@
 /** Who a fiber is acting for. One host can serve many users, and nothing private crosses between them. */
-import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import type * as Redacted from "effect/Redacted"
+import * as Stream from "effect/Stream"
+import * as CurrentContext from "./CurrentContext.ts"
 
-/** A user, tenant or session. Caches, names, notices, HTTP sessions and tokens are all kept by `key`. */
-export interface AuthContext {
-  /** The empty key is the default context, which is the operator's own. */
-  readonly key: string
-  /** Bearer tokens by peer name. Each goes to that peer alone, in place of the peer's own `auth`. */
-  readonly credentials?: Readonly<Record<string, Redacted.Redacted>> | undefined
-}
+export { type AuthContext, Current } from "./CurrentContext.ts"
 
-/** The context of the running fiber. */
-export const Current = Context.Reference<AuthContext>("effect-mcp-host/AuthContext", {
-  defaultValue: () => ({ key: "" })
-})
+/** Runs an Effect or a Stream, and every fiber that it starts, in one context. */
+export type Provide = <T extends Effect.Effect<unknown, unknown, unknown> | Stream.Stream<unknown, unknown, unknown>>(
+  self: T
+) => T extends Effect.Effect<infer A, infer E, infer R>
+  ? Effect.Effect<A, E, R>
+  : T extends Stream.Stream<infer A, infer E, infer R>
+    ? Stream.Stream<A, E, R>
+    : never
 
-/** Runs an Effect, and every fiber that it starts, in a context. */
-export const provide =
-  (context: AuthContext) =>
-  <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
-    Effect.provideService(effect, Current, context)
+/** Acts as a user. A Stream that is run later, such as the body of an HTTP response, needs this for itself. */
+export const provide = (context: CurrentContext.AuthContext): Provide =>
+  ((self: Effect.Effect<unknown, unknown, unknown> | Stream.Stream<unknown, unknown, unknown>) =>
+    Effect.isEffect(self)
+      ? Effect.provideService(self, CurrentContext.Current, context)
+      : Stream.provideService(self, CurrentContext.Current, context)) as Provide
+
+/** Acts as the operator. A multi-user host takes nobody for the operator without this. */
+export const operator: Provide = provide(CurrentContext.operator)

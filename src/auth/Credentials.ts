@@ -1,10 +1,9 @@
 /** Chooses between the credentials that a context carries for a peer and the peer's own. */
 import * as Effect from "effect/Effect"
-import type * as Redacted from "effect/Redacted"
 import { Unauthorized } from "../protocol/RequestError.ts"
 import type { Authorizer } from "../transport/http/Authorizer.ts"
 import type { Auth } from "./Auth.ts"
-import * as AuthContext from "./AuthContext.ts"
+import { Current, tokenFor } from "./CurrentContext.ts"
 import * as Bearer from "./Bearer.ts"
 
 const none: Auth = ({ peer }) =>
@@ -20,24 +19,21 @@ const refusing: Auth = ({ peer }) => {
   return Effect.succeed({ headers: refusal, challenged: () => refusal })
 }
 
-const tokenFor = (peer: string, { credentials }: AuthContext.AuthContext): Redacted.Redacted | undefined =>
-  credentials !== undefined && Object.hasOwn(credentials, peer) ? credentials[peer] : undefined
-
 /**
  * The context's token for this peer if it has one, else `auth`. A connection that is opened with a token never runs
  * `auth`, and each request still takes the token from its own context, so none outlives that context.
  */
 export const orElse = <R>(auth: Auth<R> = none): Auth<R> =>
   Effect.fnUntraced(function* (target) {
-    const hasToken = tokenFor(target.peer, yield* AuthContext.Current) !== undefined
+    const hasToken = tokenFor(yield* Current, target.peer) !== undefined
     const own = yield* (hasToken ? refusing : auth)(target)
     const choose = <A, E>(use: (authorizer: Authorizer) => Effect.Effect<A, E>): Effect.Effect<A, E> =>
       Effect.withFiber((fiber) => {
-        const token = tokenFor(target.peer, fiber.getRef(AuthContext.Current))
+        const token = tokenFor(fiber.getRef(Current), target.peer)
         return use(token === undefined ? own : Bearer.fixed(target, token))
       })
     return {
-      ...own,
+      loginChanges: own.loginChanges,
       headers: choose(({ headers }) => headers),
       challenged: (challenge) => choose(({ challenged }) => challenged(challenge))
     } satisfies Authorizer

@@ -1,12 +1,49 @@
-/** Gives an application's callback the services of the Layer that it was written in. */
+/** The one rule for whose services an application's callback gets. */
+import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as Tracer from "effect/Tracer"
+import { Current } from "./CurrentContext.ts"
 
-/** The caller's services win, so the callback still runs in the caller's authorization context. */
+/** Each restriction is a service under a key of its own, so that no way of combining Layers can replace one. */
+const restrictionPrefix = "effect-mcp-host/Restriction/"
+let restrictionCount = 0
+
+/** A key that no other restriction has. */
+export const newRestrictionKey = (): string => `${restrictionPrefix}${++restrictionCount}`
+
+const found = new WeakMap<Context.Context<never>, Context.Context<never>>()
+
+/** The restrictions among some services. */
+export const restrictionsOf = (services: Context.Context<never>): Context.Context<never> => {
+  if (restrictionCount === 0) return Context.empty()
+  let restrictions = found.get(services)
+  if (restrictions === undefined) {
+    restrictions = Context.makeUnsafe(
+      new Map([...services.mapUnsafe].filter(([key]) => key.startsWith(restrictionPrefix)))
+    )
+    found.set(services, restrictions)
+  }
+  return restrictions
+}
+
+/**
+ * Gives a callback the services of the Layer that it was written in. From its caller it gets only the authorization
+ * context, the span and the clock, and any restrictions, which add to the Layer's.
+ */
 export const bind =
   <Args extends ReadonlyArray<unknown>, A, E, R>(
     services: Context.Context<R>,
     callback: (...args: Args) => Effect.Effect<A, E, R>
   ) =>
   (...args: Args): Effect.Effect<A, E> =>
-    Effect.updateContext(callback(...args), (caller: Context.Context<never>) => Context.merge(services, caller))
+    Effect.updateContext(
+      Effect.suspend(() => callback(...args)),
+      (caller: Context.Context<never>) =>
+        Context.merge(services, restrictionsOf(caller)).pipe(
+          Context.add(Current, Context.get(caller, Current)),
+          Context.add(Clock.Clock, Context.get(caller, Clock.Clock)),
+          Context.add(Tracer.Tracer, Context.get(caller, Tracer.Tracer)),
+          Context.addOrOmit(Tracer.ParentSpan, Context.getOption(caller, Tracer.ParentSpan))
+        ) as Context.Context<R>
+    )

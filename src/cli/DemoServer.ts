@@ -28,7 +28,6 @@ const serve = Effect.fnUntraced(function* (name: string) {
     resumeSchedule: Schedule.recurs(0),
     pausing: (_, effect) => effect,
     failed: () => {},
-    gap: () => {},
     retired: () => {},
     closed: () => {}
   })

@@ -12,9 +12,6 @@ export interface Tagged {
 /** The command was not understood, and no tool was called. */
 export class UsageError extends Data.TaggedError("UsageError")<{ readonly message: string }> {}
 
-/** A bare name was refused, because a peer whose list is missing might own it. */
-export class UncertainName extends Data.TaggedError("UncertainName")<{ readonly message: string }> {}
-
 /** Output could not be written to a stream or a file. */
 export class WriteFailed extends Data.TaggedError("WriteFailed")<{ readonly message: string }> {}
 

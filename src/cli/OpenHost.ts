@@ -5,18 +5,16 @@ import * as Record from "effect/Record"
 import * as ConfigFile from "../config/ConfigFile.ts"
 import * as Naming from "../core/Naming.ts"
 import * as McpHost from "../host/McpHost.ts"
-import { unknownPeer } from "../host/Operations.ts"
+import { unknownPeer } from "../host/Calls.ts"
 import * as NodeMcpHost from "../node/NodeMcpHost.ts"
 import * as Input from "../era/Input.ts"
 import { PeerUnavailable } from "../protocol/RoutingError.ts"
-import * as Text from "../internal/Text.ts"
 import * as ConfigPath from "./ConfigPath.ts"
-import { UncertainName, UsageError } from "./Failure.ts"
+import { UsageError } from "./Failure.ts"
 import { Io } from "./Io.ts"
 import * as Notices from "./Notices.ts"
 import * as Progress from "./Progress.ts"
 import * as Questions from "./Questions.ts"
-import * as Shell from "./Shell.ts"
 
 /** The flags that every verb shares. */
 export interface Source {
@@ -79,7 +77,7 @@ export interface Options {
   readonly unattended?: boolean | undefined
 }
 
-/** Fails if a `required` peer is down, but only once the others have been tried, so that one run shows all to mend. */
+/** Fails if a `required` peer is down, but only once the others have been tried, so that one run shows all to fix. */
 const checkRequired = Effect.fnUntraced(function* (host: McpHost.Host, required: ReadonlyArray<string>) {
   yield* Effect.forEach(required, (name) => host.has(name, "tools"), { concurrency: "unbounded" })
   for (const { name, state, error } of (yield* host.status).peers) {
@@ -106,28 +104,4 @@ export const open = Effect.fnUntraced(function* (config: Selection, options: Opt
   const required = Object.keys(config.peers).filter((name) => config.peers[name]?.options.required === true)
   if (config.peer === undefined) yield* Progress.spinning("Connecting")(checkRequired(host, required))
   return host
-})
-
-/** Refuses a bare name whose owner might be another peer, had that one given its list. */
-export const checkOwner = Effect.fnUntraced(function* (
-  host: McpHost.Host,
-  list: "tools" | "prompts",
-  name: string,
-  owner: Naming.Address
-) {
-  const { peers, notices } = yield* host.status
-  // A row speaks of tools alone. Only notices tell of the prompts.
-  const troubled = notices.flatMap((each) =>
-    each._tag === "PeerDown" || (each._tag === "ListFailed" && each.list === list) ? each.peer : []
-  )
-  const isUnlisted = ({ name: peer, state, error }: McpHost.PeerStatus): boolean =>
-    list === "tools" ? state !== "ready" || error !== undefined : state === "unavailable" || troubled.includes(peer)
-  const rivals = peers.filter(
-    (peer) => Naming.byCodePoint(peer.name, owner.peer) < 0 && peer.state !== "disabled" && isUnlisted(peer)
-  )
-  if (rivals.length === 0) return
-  const who = Text.some(rivals, (peer) => Text.quote(peer.name))
-  return yield* new UncertainName({
-    message: `The ${list} of ${who} could not be listed, and might include the name ${Text.quote(name)}. Nothing was sent. To mean that of ${Text.quote(owner.peer)}, use the name:\n  ${Shell.quote(`${owner.peer}/${owner.localName}`)}`
-  })
 })

@@ -9,6 +9,7 @@ import * as Layout from "./Layout.ts"
 import * as Parameters from "../jsonschema/Parameters.ts"
 
 const colours: Record<McpHost.PeerStatus["state"], Style> = {
+  idle: "dim",
   connecting: "yellow",
   ready: "green",
   unavailable: "red",

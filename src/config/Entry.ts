@@ -8,7 +8,6 @@ import type { Fault, Ignored } from "./Fault.ts"
 import { type EntryState, optional, refuse, type Resolver, text, texts } from "./Fields.ts"
 import * as HttpEntry from "./HttpEntry.ts"
 import type { ResolveContext } from "./ResolveContext.ts"
-import type { RestrictedOptions } from "./restrictions/Restrictions.ts"
 import { withoutArguments } from "./restrictions/ToolRule.ts"
 import * as StdioEntry from "./StdioEntry.ts"
 import { type Checked, isBlank } from "./Validation.ts"
@@ -19,7 +18,7 @@ export type Entry = (
   | HttpEntry.HttpEntry
   | { readonly _tag: "Disabled" }
   | { readonly _tag: "Invalid"; readonly error: InvalidConfig }
-) & { readonly options: RestrictedOptions }
+) & { readonly options: Options }
 
 const optionsOf: Resolver<Options> = Effect.fnUntraced(function* (state) {
   const { server, dialect, ignored } = state

@@ -1,5 +1,6 @@
 /** How long an answer may be used, and by whom. */
 import type { JsonObject } from "../internal/Json.ts"
+import * as LargeNumber from "../internal/LargeNumber.ts"
 
 /** When an answer goes stale, and whether other authorization contexts may see it. */
 export interface Freshness {
@@ -10,7 +11,10 @@ export interface Freshness {
 /** How long an answer lasts where the protocol has no hint for it. */
 export const unhintedMs = 5 * 60_000
 
-const positive = (ttlMs: unknown): number | undefined => (typeof ttlMs === "number" && ttlMs > 0 ? ttlMs : undefined)
+const positive = (ttlMs: unknown): number | undefined => {
+  const ms = LargeNumber.is(ttlMs) ? LargeNumber.toNumber(ttlMs) : ttlMs
+  return typeof ms === "number" && ms > 0 ? ms : undefined
+}
 
 /** What a modern result's hints allow. An absent or negative TTL is 0, and only `public` is shared. */
 export const hinted = (result: JsonObject, receivedAt: number): Freshness => ({

@@ -48,6 +48,9 @@ export const addressed = (peers: ReadonlySet<string>, name: string): Address | u
   return undefined
 }
 
+/** Whether an address at one of two peers could be read as an address at the other. */
+export const overlap = (a: string, b: string): boolean => `${a}/`.startsWith(`${b}/`) || `${b}/`.startsWith(`${a}/`)
+
 /** Where a name leads, if anywhere. The cost does not depend on the size of the catalog. */
 export const resolve = (names: Names, name: string): Address | undefined =>
   names.claims.get(name) ?? addressed(names.peers, name)
@@ -60,22 +63,35 @@ export interface Placement<A> {
   readonly claims: ReadonlyMap<string, Address>
   readonly renamed: ReadonlyArray<{ readonly localName: string; readonly name: string }>
   readonly skipped: ReadonlyArray<Skipped>
+  /** The addresses of the items whose bare name is free so far, and may belong to an earlier peer. */
+  readonly uncertain: ReadonlyArray<string>
   /** The first name that `reject` refused, and the peer that holds it. */
   readonly rejected: { readonly name: string; readonly holder: string } | undefined
 }
 
-/** Names one peer's items, whose own names are distinct. It may claim at most `room` more names. */
+/** What limits the names that a peer gets. */
+export interface Constraints {
+  /** How many more names it may claim. */
+  readonly room?: number
+  /** An earlier peer's list is not known, so any bare name that is still free may be that peer's. */
+  readonly isUncertain?: boolean
+  /** Items that keep their address as their entry's name, though their bare name may lead to them too. */
+  readonly addresses?: ReadonlySet<string>
+}
+
+/** Names one peer's items, whose own names are distinct. */
 export const place = <A extends { readonly name: string }>(
   names: Names,
   collisions: Collisions,
   peer: string,
   items: ReadonlyArray<A>,
-  room = Infinity
+  { room = Infinity, isUncertain = false, addresses }: Constraints = {}
 ): Placement<A> => {
   const entries: Array<Entry<A>> = []
   const claims = new Map<string, Address>()
   const renamed: Array<{ localName: string; name: string }> = []
   const skipped: Array<Skipped> = []
+  const uncertain: Array<string> = []
   let rejected: Placement<A>["rejected"]
 
   /** Whether a name leads to this item already, or is free and there is room to claim it. */
@@ -98,18 +114,21 @@ export const place = <A extends { readonly name: string }>(
     // An address with a slash in its local part could fall to a peer that is added later, so it is claimed too.
     const isClaimed = localName.includes("/") && take(address, localName, resolve(names, address))
     const holder = resolve(names, localName)
+    const mustWait = isUncertain && holder === undefined
 
-    if (collisions !== "qualify" && take(localName, localName, holder)) {
-      enter(item, localName)
+    if (collisions !== "qualify" && !mustWait && take(localName, localName, holder)) {
+      enter(item, addresses !== undefined && addresses.size > 0 && addresses.has(address) ? address : localName)
     } else if (collisions === "reject" && holder !== undefined && holder.peer !== peer) {
       rejected ??= { name: localName, holder: holder.peer }
       skipped.push({ name: localName, reason: `the name belongs to ${quote(holder.peer)}` })
     } else if (isClaimed || (!localName.includes("/") && names.claims.get(address) === undefined)) {
       enter(item, address)
-      if (collisions !== "qualify") renamed.push({ localName, name: address })
+      if (collisions === "qualify") continue
+      if (mustWait) uncertain.push(address)
+      else renamed.push({ localName, name: address })
     } else {
       skipped.push({ name: localName, reason: "neither its name nor its address is free" })
     }
   }
-  return { entries, claims, renamed, skipped, rejected }
+  return { entries, claims, renamed, skipped, uncertain, rejected }
 }

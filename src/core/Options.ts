@@ -23,7 +23,7 @@ export interface Options {
   readonly allowLegacy?: boolean | undefined
   /** A legacy revision, valid beside `allowLegacy`: the peer is not probed and goes straight to `initialize`. */
   readonly protocolVersion?: string | undefined
-  /** The host's Layer fails if this peer's first attempt does. A peer Layer that itself fails never gets to say so. */
+  /** The host's Layer fails if this peer's first attempt does. */
   readonly required?: boolean | undefined
   /** The peer shows in the capability table and is never started. */
   readonly disabled?: boolean | undefined
@@ -41,6 +41,8 @@ export interface Options {
   readonly includeTools?: ReadonlyArray<string> | undefined
   /** These tools are neither listed nor callable. */
   readonly excludeTools?: ReadonlyArray<string> | undefined
+  /** From a config file: the exclusions that should match a tool, each as the names it may have. */
+  readonly expectedExclusions?: ReadonlyArray<ReadonlyArray<string>> | undefined
   /** The least severity of server log messages to ask for. By default none are asked for. */
   readonly logLevel?: LogLevel | undefined
   /** How long `server/discover` may go unanswered. Default 15 seconds. */
@@ -53,12 +55,20 @@ export interface Options {
   readonly totalTimeout?: Duration.Input | undefined
   /** When an unanswered probe is sent again on stdio. Default once, after 2 seconds. */
   readonly probeSchedule?: Schedule.Schedule<unknown> | undefined
+  /** What is added to both probe deadlines after each attempt in a row that timed out. Default 1, 2, 4, 8 `probeTimeout`s. */
+  readonly probeExtensionSchedule?: Schedule.Schedule<unknown> | undefined
   /** When a server that is busy or out of reach is probed again. Default three times, from 250 ms. */
   readonly discoverySchedule?: Schedule.Schedule<unknown, TransportError> | undefined
   /** When a lost connection or subscription is made again. Default for ever: from 250 ms to 30 seconds, jittered. */
   readonly reconnectSchedule?: Schedule.Schedule<unknown, PeerError> | undefined
   /** When a lost request that is safe to repeat is sent again. Default at once, then after 200 ms and 1 second. */
   readonly replaySchedule?: Schedule.Schedule<unknown, TransportError> | undefined
+  /** When a legacy response that was cut is resumed again. Default five times, from 250 ms. */
+  readonly resumeSchedule?: Schedule.Schedule<unknown, TransportError> | undefined
+  /** The pauses between listings, while they fail or the server keeps announcing changes. Default 50 ms to 30 seconds. */
+  readonly relistSchedule?: Schedule.Schedule<unknown> | undefined
+  /** When a server that is still at work, and asks nothing, is asked again. Default at once, then 50 ms to 2 seconds. */
+  readonly pollSchedule?: Schedule.Schedule<unknown> | undefined
   /** The modern revisions to accept. */
   readonly modernVersions?: ReadonlyArray<string> | undefined
   /** The legacy revisions to accept. */
@@ -72,17 +82,47 @@ export interface Options {
   readonly ignored?: ReadonlyArray<{ readonly key: string; readonly reason: string }> | undefined
 }
 
+const shareable = [
+  "required",
+  "logLevel",
+  "probeTimeout",
+  "legacyProbeTimeout",
+  "callTimeout",
+  "totalTimeout",
+  "probeSchedule",
+  "probeExtensionSchedule",
+  "discoverySchedule",
+  "reconnectSchedule",
+  "replaySchedule",
+  "resumeSchedule",
+  "relistSchedule",
+  "pollSchedule",
+  "modernVersions",
+  "legacyVersions",
+  "clientInfo",
+  "extensions",
+  "limits"
+] as const
+
+/** The options that a host can set for all its peers. Whatever grants something, such as `allowLegacy`, is not one. */
+export type Defaults = Pick<Options, (typeof shareable)[number]>
+
+/** A peer's own options over a host's defaults. `limits` are combined one by one. */
+export const withDefaults = (options: Options, defaults: Defaults): Options => ({
+  ...options,
+  ...Object.fromEntries(shareable.map((key) => [key, options[key] ?? defaults[key]])),
+  limits: { ...defaults.limits, ...options.limits }
+})
+
+type Schedules = { readonly [K in keyof Options & `${string}Schedule`]: NonNullable<Options[K]> }
+
 /** A peer's name and options, checked and with every default in place. */
-export interface Settings extends Options {
+export interface Settings extends Omit<Options, keyof Schedules>, Schedules {
   readonly name: string
   readonly probeMs: number
   readonly legacyProbeMs: number
   readonly callMs: number
   readonly totalMs: number | undefined
-  readonly probeSchedule: Schedule.Schedule<unknown>
-  readonly discoverySchedule: Schedule.Schedule<unknown, TransportError>
-  readonly reconnectSchedule: Schedule.Schedule<unknown, PeerError>
-  readonly replaySchedule: Schedule.Schedule<unknown, TransportError>
   /** Newest first. */
   readonly modernVersions: readonly [string, ...Array<string>]
   /** Newest first. */
@@ -91,12 +131,21 @@ export interface Settings extends Options {
   readonly limits: Limits.Limits
 }
 
-const schedules = {
-  probe: Schedule.duration("2 seconds"),
-  discovery: Schedule.exponential("250 millis").pipe(Schedule.upTo({ times: 3 })),
-  reconnect: Schedule.min([Schedule.exponential("250 millis"), Schedule.spaced("30 seconds")]).pipe(Schedule.jittered),
-  replay: Schedule.concat(Schedule.recurs(1), Schedule.exponential("200 millis", 5).pipe(Schedule.upTo({ times: 2 })))
-}
+const doubling = (fromMs: number, toMs: number): Schedule.Schedule<unknown> =>
+  Schedule.min([Schedule.exponential(fromMs), Schedule.spaced(toMs)])
+
+const schedulesOf = (options: Options, probeMs: number): Schedules => ({
+  probeSchedule: options.probeSchedule ?? Schedule.duration(2000),
+  probeExtensionSchedule: options.probeExtensionSchedule ?? doubling(probeMs, 8 * probeMs),
+  discoverySchedule: options.discoverySchedule ?? Schedule.upTo(Schedule.exponential(250), { times: 3 }),
+  reconnectSchedule: options.reconnectSchedule ?? Schedule.jittered(doubling(250, 30_000)),
+  replaySchedule:
+    options.replaySchedule ??
+    Schedule.concat(Schedule.recurs(1), Schedule.upTo(Schedule.exponential(200, 5), { times: 2 })),
+  resumeSchedule: options.resumeSchedule ?? Schedule.upTo(Schedule.exponential(250), { times: 5 }),
+  relistSchedule: options.relistSchedule ?? doubling(50, 30_000),
+  pollSchedule: options.pollSchedule ?? Schedule.concat(Schedule.recurs(1), doubling(50, 2000))
+})
 
 /** A positive duration in milliseconds. */
 export const millis = (input: Duration.Input): number | undefined =>
@@ -146,17 +195,16 @@ export const settle = (name: string, options: Options): Effect.Effect<Settings, 
       for (const [key, max] of Object.entries(limits)) {
         if (!(max >= 0)) return yield* invalid(`limits.${key}`, "Give a number that is not negative.")
       }
+      if (!(limits.requests >= 1)) return yield* invalid("limits.requests", "Give at least 1.")
+      const probeMs = yield* deadline("probeTimeout", 15_000)
       return {
         ...options,
         name,
-        probeMs: yield* deadline("probeTimeout", 15_000),
+        probeMs,
         legacyProbeMs: yield* deadline("legacyProbeTimeout", 10_000),
         callMs: yield* deadline("callTimeout", 60_000),
         totalMs: options.totalTimeout === undefined ? undefined : yield* deadline("totalTimeout", 0),
-        probeSchedule: options.probeSchedule ?? schedules.probe,
-        discoverySchedule: options.discoverySchedule ?? schedules.discovery,
-        reconnectSchedule: options.reconnectSchedule ?? schedules.reconnect,
-        replaySchedule: options.replaySchedule ?? schedules.replay,
+        ...schedulesOf(options, probeMs),
         modernVersions: yield* versions("modernVersions", Revision.modern),
         legacyVersions,
         clientInfo: options.clientInfo ?? Revision.library,

@@ -75,7 +75,7 @@ const modernError = (client: Prober, error: JsonRpc.ErrorObject): ModernError | 
       const required = Json.at(error.data, ["requiredCapabilities"])
       return new MissingRequiredClientCapability({
         peer: client.name,
-        required: Predicate.isObject(required) ? Object.keys(required) : strings(required)
+        required: Json.isObject(required) ? Object.keys(required) : strings(required)
       })
     }
     default:
@@ -87,7 +87,7 @@ const decodeServerInfo = Decode.make(Wire.Implementation)
 
 /** Reads a discover result. Its versions alone make it one: a flaw elsewhere must not open the way to a downgrade. */
 export const readDiscovery = (client: Prober, result: JsonObject): Verdict => {
-  const single = Predicate.isString(result.protocolVersion) && Predicate.isObject(result.serverInfo)
+  const single = Predicate.isString(result.protocolVersion) && Json.isObject(result.serverInfo)
   if (!Array.isArray(result.supportedVersions) && !single) {
     const empty = Object.keys(result).length === 0
     return ambiguous(empty ? { _tag: "Empty" } : { _tag: "Malformed", detail: "it names no supportedVersions" })
@@ -100,7 +100,7 @@ export const readDiscovery = (client: Prober, result: JsonObject): Verdict => {
   const description: Description = {
     era: "modern",
     protocolVersion,
-    capabilities: Predicate.isObject(result.capabilities) ? result.capabilities : {},
+    capabilities: Json.isObject(result.capabilities) ? result.capabilities : {},
     serverInfo: Result.getOrUndefined(
       decodeServerInfo(Json.at(result, ["_meta", Meta.serverInfo]) ?? result.serverInfo)
     ),

@@ -8,7 +8,7 @@ import * as Json from "../internal/Json.ts"
 import { InputFailed } from "../protocol/RequestError.ts"
 import * as Text from "../internal/Text.ts"
 import * as Wire from "../protocol/Wire.ts"
-import type { Asker, FormAnswer, Handlers } from "./Input.ts"
+import type { Asker, FormAnswer, Handlers } from "./Handlers.ts"
 import type { Settings } from "../core/Options.ts"
 
 /** The client capabilities to declare: those that have a handler, and the operator's extensions. */

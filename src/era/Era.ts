@@ -10,8 +10,12 @@ import type { InputFailed, RequestError } from "../protocol/RequestError.ts"
 import { InvalidResult, ServerError } from "../protocol/RequestError.ts"
 import type { Tool } from "../protocol/Wire.ts"
 import type { Call } from "../rpc/Call.ts"
-import type { Handlers } from "./Input.ts"
+import type { Handlers } from "./Handlers.ts"
+import type { Owner } from "../rpc/Owner.ts"
 import type * as Rpc from "../rpc/Rpc.ts"
+
+/** An HTTP stream is replaced after this long, since one that has silently died looks like one with nothing to say. */
+export const maxStreamMs = 10 * 60_000
 
 /** A request, in terms that both eras share. */
 export interface Operation {
@@ -31,8 +35,8 @@ export interface Filter {
 
 /** Hears what a subscription brings. */
 export interface Listener {
-  /** The subscription stands, for the part of the filter that is given. A legacy one says so again after a gap. */
-  readonly opened: (honoured: JsonObject) => void
+  /** The subscription is open, for the part of the filter that is given. If it is resumed, nothing was missed. */
+  readonly opened: (acknowledged: JsonObject, isResumed?: boolean) => void
   readonly event: (method: string, params: JsonObject) => void
 }
 
@@ -45,22 +49,27 @@ export interface Era {
   readonly requestWithInput: (operation: Operation, call: Call) => Effect.Effect<JsonObject, RequestError | InputFailed>
   /** Holds a subscription until it is lost. */
   readonly listen: (filter: Filter, listener: Listener) => Effect.Effect<void, RequestError>
+  /** Whether the server's questions may come on a subscription's stream, so that a call needs one open. */
+  readonly asksOnStream: boolean
   /** When the description goes stale. */
   readonly staleAt: () => number
-  /** Asks for the description again, where the era has a way to. */
+  /** Asks for the description again, or in an era that has none for any sign of life. */
   readonly rediscover: (call: Call) => Effect.Effect<void, RequestError>
   /** How long a page of a list, or a read, that arrived just now may be used. */
   readonly freshness: (result: JsonObject, of: "list" | "read") => Freshness
   /** Why a tool cannot be called in this era on this transport, if it cannot. */
-  readonly objection: (tool: Tool) => string | undefined
+  readonly whyUnusable: (tool: Tool) => string | undefined
 }
 
 /** What an era is built on. */
 export interface EraDeps {
   readonly target: Rpc.Target
   readonly rpc: Rpc.Rpc
+  /** Who gets what cannot be traced to one call. */
+  readonly owner: Owner
   readonly handlers: Handlers
-  readonly notice: (fact: NoticeData) => void
+  /** Raises a notice for everyone who uses the connection. */
+  readonly notice: (data: NoticeData) => void
   /** A `notifications/message` arrived. */
   readonly log: (params: JsonObject, origin: number | undefined) => void
 }

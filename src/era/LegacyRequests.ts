@@ -1,6 +1,7 @@
 /** Serves the requests that a legacy server sends of its own. Handlers run in their own fibers, never in the reader. */
 import * as Effect from "effect/Effect"
 import type * as Fiber from "effect/Fiber"
+import * as Canonical from "../internal/Canonical.ts"
 import type { JsonObject } from "../internal/Json.ts"
 import { Code } from "../protocol/JsonRpc.ts"
 import type { InputFailed } from "../protocol/RequestError.ts"
@@ -37,7 +38,7 @@ const questions = new Set(["elicitation/create", "sampling/createMessage", "root
 /** Answers with the application's handlers. */
 export const make = ({ target, rpc, handlers, notice }: Era.EraDeps): Responder => {
   const { name: peer, limits } = target.settings
-  const working = new Map<unknown, { readonly fiber: Fiber.Fiber<unknown>; readonly calls: ReadonlyArray<InFlight> }>()
+  const working = new Map<string, { readonly fiber: Fiber.Fiber<unknown>; readonly calls: ReadonlyArray<InFlight> }>()
   /** Questions that no call accounts for, and that are being answered now. */
   let unsolicited = 0
 
@@ -51,11 +52,11 @@ export const make = ({ target, rpc, handlers, notice }: Era.EraDeps): Responder 
     method: string,
     params: JsonObject,
     calls: ReadonlyArray<InFlight>,
-    payer?: InFlight
+    asking?: InFlight
   ): void => {
     const answer = Answers.answer(handlers, { peer }, method, params)
-    const inContext = payer === undefined ? answer : Effect.provideContext(answer, payer.exchange.call.services)
-    if (payer === undefined) unsolicited++
+    const inContext = asking === undefined ? answer : Effect.provideContext(answer, asking.exchange.call.services)
+    if (asking === undefined) unsolicited++
     const fiber = rpc.fork(
       rpc.pausing(calls, inContext).pipe(
         Effect.map((result) => rpc.tell({ id, result })),
@@ -76,15 +77,15 @@ export const make = ({ target, rpc, handlers, notice }: Era.EraDeps): Responder 
         )
       )
     )
-    working.set(id, { fiber, calls })
+    working.set(Canonical.key(id), { fiber, calls })
     fiber.addObserver(() => {
-      if (working.get(id)?.fiber === fiber) working.delete(id)
-      if (payer === undefined) unsolicited--
+      if (working.get(Canonical.key(id))?.fiber === fiber) working.delete(Canonical.key(id))
+      if (asking === undefined) unsolicited--
     })
   }
 
   return {
-    cancel: (id) => working.get(id)?.fiber.interruptUnsafe(),
+    cancel: (id) => working.get(Canonical.key(id))?.fiber.interruptUnsafe(),
     abandoned: () => {
       for (const { fiber, calls } of working.values()) {
         if (calls.length > 0 && calls.every((call) => call.isAbandoned)) fiber.interruptUnsafe()
@@ -93,7 +94,7 @@ export const make = ({ target, rpc, handlers, notice }: Era.EraDeps): Responder 
     request: (id, method, params, origin) => {
       if (!questions.has(method)) return beforeHandshake(rpc)(id, method, params, origin)
       // A server keeps its roots for the whole connection, so they are never one caller's to give.
-      const calls = method === "roots/list" ? [] : rpc.callsBehind(origin)
+      const calls = method === "roots/list" ? [] : rpc.candidateCalls(origin)
       if (calls === undefined) return refuse(id, method, "several users had calls in flight, and it could be any one's")
       if (calls.length === 0) {
         return unsolicited < limits.inputRequests
@@ -101,13 +102,13 @@ export const make = ({ target, rpc, handlers, notice }: Era.EraDeps): Responder 
           : refuse(id, method, "too many questions are open")
       }
       // On a shared channel nothing says which call is asking, so the calls in flight pool their rounds.
-      const payer = calls.find(({ exchange }) => exchange.call.rounds < limits.inputRounds)
-      if (payer === undefined) {
+      const asking = calls.find(({ exchange }) => exchange.call.rounds < limits.inputRounds)
+      if (asking === undefined) {
         refuse(id, method, "its calls have used up their rounds of input")
         return calls.forEach((request) => rpc.abort(request, LimitExceeded.of(peer, limits, "inputRounds")))
       }
-      payer.exchange.call.rounds++
-      serve(id, method, params, calls, payer)
+      asking.exchange.call.rounds++
+      serve(id, method, params, calls, asking)
     }
   }
 }

@@ -1,22 +1,21 @@
 /** The modern era: every request describes itself, input comes in rounds, and changes come by subscription. */
-import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
-import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import * as Capability from "../core/Capability.ts"
 import * as Freshness from "../core/Freshness.ts"
 import * as HeaderMirror from "../core/HeaderMirror.ts"
 import * as Probe from "../core/Probe.ts"
-import * as Decode from "../internal/Decode.ts"
 import type { JsonObject } from "../internal/Json.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import type { InputFailed, RequestError } from "../protocol/RequestError.ts"
-import { InvalidResult, LimitExceeded, RequestTimeout } from "../protocol/RequestError.ts"
+import { InvalidResult } from "../protocol/RequestError.ts"
 import { Meta } from "../protocol/Revision.ts"
-import * as Wire from "../protocol/Wire.ts"
+import type * as Wire from "../protocol/Wire.ts"
 import * as Answers from "./Answers.ts"
-import * as Call from "../rpc/Call.ts"
+import type * as Call from "../rpc/Call.ts"
 import * as Era from "./Era.ts"
+import * as ModernRounds from "./ModernRounds.ts"
+import * as ModernSubscription from "./ModernSubscription.ts"
 import type { Exchange } from "../rpc/Pending.ts"
 
 const plans = new WeakMap<Wire.Tool, ReturnType<typeof HeaderMirror.plan>>()
@@ -39,7 +38,7 @@ export const envelope = (
     [Meta.clientCapabilities]: Answers.capabilities(handlers, settings),
     [Meta.clientInfo]: settings.clientInfo
   }
-  const ownWithLogs = { ...own, [Meta.logLevel]: logLevel }
+  const ownWithLogs = logLevel === undefined ? own : { ...own, [Meta.logLevel]: logLevel }
   return ({ method, params, tool }, call, interactive) => {
     const usual = interactive ? ownWithLogs : own
     return {
@@ -56,14 +55,11 @@ export const envelope = (
   }
 }
 
-const decodeInputRequired = Decode.make(Wire.InputRequired)
-const acknowledgementMs = 10_000
-
 /** The era of a server that has answered the probe. */
 export const make = (deps: Era.EraDeps, discovered: Probe.Discovered): Era.Era => {
-  const { target, rpc, handlers } = deps
+  const { target, rpc } = deps
   const { settings, clock, transport } = target
-  const { name: peer, limits } = settings
+  const peer = settings.name
 
   const adopt = ({ description, ttlMs }: Probe.Discovered) => ({
     description,
@@ -93,29 +89,6 @@ export const make = (deps: Era.EraDeps, discovered: Probe.Discovered): Era.Era =
     })
   }
 
-  const answerRound = Effect.fnUntraced(function* (method: string, result: JsonObject, call: Call.Call) {
-    const asked = decodeInputRequired(result)
-    if (Result.isFailure(asked)) return yield* new InvalidResult({ peer, method, detail: asked.failure })
-    const { inputRequests, requestState } = asked.success
-    const questions = Object.entries(inputRequests ?? {})
-    // Sending the very same request again would only repeat whatever it did.
-    if (questions.length === 0 && requestState === undefined) {
-      return yield* new InvalidResult({ peer, method, detail: "it asks for input and names none" })
-    }
-    if (++call.rounds > limits.inputRounds) return yield* LimitExceeded.of(peer, limits, "inputRounds")
-    if (questions.length > limits.inputRequests) return yield* LimitExceeded.of(peer, limits, "inputRequests")
-    const answers = yield* Call.offTheClock(
-      call,
-      Effect.forEach(questions, ([key, question]) =>
-        Effect.map(
-          Answers.answer(handlers, { peer }, question.method, question.params),
-          (answer) => [key, answer] as const
-        )
-      )
-    )
-    call.answers = { inputResponses: inputRequests && Object.fromEntries(answers), requestState }
-  })
-
   const requestWithInput = (
     operation: Era.Operation,
     call: Call.Call
@@ -124,7 +97,9 @@ export const make = (deps: Era.EraDeps, discovered: Probe.Discovered): Era.Era =
       send(() => known.wrap(operation, call, true)),
       (result) =>
         result.resultType === "input_required"
-          ? Effect.andThen(answerRound(operation.method, result, call), () => requestWithInput(operation, call))
+          ? Effect.andThen(ModernRounds.answer(deps, operation.method, result, call), () =>
+              requestWithInput(operation, call)
+            )
           : Effect.succeed(result)
     )
 
@@ -134,40 +109,6 @@ export const make = (deps: Era.EraDeps, discovered: Probe.Discovered): Era.Era =
     }
   })
 
-  const listen = Effect.fnUntraced(function* (filter: Era.Filter, listener: Era.Listener) {
-    if (Object.keys(filter).length === 0)
-      return yield* Effect.andThen(
-        Effect.sync(() => listener.opened({})),
-        Effect.never
-      )
-    const method = "subscriptions/listen"
-    const call = Call.make(target, yield* Effect.context<never>(), "", Infinity, Infinity)
-    const acknowledged = Deferred.makeUnsafe<void>()
-    const ended = Deferred.makeUnsafe<void>()
-    const onEvent: Exchange["onEvent"] = (event, params) => {
-      if (event === "notifications/cancelled") Deferred.doneUnsafe(ended, Effect.void)
-      else if (event !== "notifications/subscriptions/acknowledged") listener.event(event, params)
-      else if (Deferred.doneUnsafe(acknowledged, Effect.void))
-        listener.opened(Predicate.isObject(params.notifications) ? params.notifications : {})
-    }
-    const stream = send(() => ({ ...known.wrap({ method, params: { notifications: filter } }, call), onEvent }))
-    const unacknowledged = () =>
-      Effect.fail(
-        new RequestTimeout({
-          peer,
-          method,
-          deadline: "acknowledgement",
-          afterMs: acknowledgementMs,
-          outcome: "may-have-run"
-        })
-      )
-    const standing = Deferred.await(acknowledged).pipe(
-      Effect.timeoutOrElse({ duration: acknowledgementMs, orElse: unacknowledged }),
-      Effect.andThen(Deferred.await(ended))
-    )
-    yield* Effect.raceFirst(stream, standing)
-  })
-
   const request: Era.Era["request"] = (operation, call) => send(() => known.wrap(operation, call))
 
   return {
@@ -175,7 +116,11 @@ export const make = (deps: Era.EraDeps, discovered: Probe.Discovered): Era.Era =
     staleAt: () => known.staleAt,
     request,
     requestWithInput,
-    listen,
+    listen: (filter, listener) =>
+      ModernSubscription.listen(deps, filter, listener, (operation, call, onEvent) =>
+        send(() => ({ ...known.wrap(operation, call), onEvent }))
+      ),
+    asksOnStream: false,
     rediscover: (call) =>
       Effect.flatMap(
         request({ method: "server/discover", params: {} }, call),
@@ -189,6 +134,6 @@ export const make = (deps: Era.EraDeps, discovered: Probe.Discovered): Era.Era =
         }
       ),
     freshness: (result) => Freshness.hinted(result, clock.currentTimeMillisUnsafe()),
-    objection: (tool) => (transport.kind === "http" ? Result.getOrUndefined(Result.flip(planOf(tool))) : undefined)
+    whyUnusable: (tool) => (transport.kind === "http" ? Result.getOrUndefined(Result.flip(planOf(tool))) : undefined)
   }
 }

@@ -6,6 +6,7 @@ import * as Result from "effect/Result"
 import * as Scope from "effect/Scope"
 import * as Handshake from "../core/Handshake.ts"
 import * as Probe from "../core/Probe.ts"
+import * as Replay from "../core/Replay.ts"
 import type { JsonObject } from "../internal/Json.ts"
 import type { NegotiationError, Signal } from "../protocol/NegotiationError.ts"
 import { Ambiguous, describeSignal, InvalidConfig, LegacyProbeFailed } from "../protocol/NegotiationError.ts"
@@ -21,7 +22,13 @@ import * as LegacyRequests from "./LegacyRequests.ts"
 import * as Modern from "./Modern.ts"
 import type { Exchange } from "../rpc/Pending.ts"
 import type * as Rpc from "../rpc/Rpc.ts"
-import * as Timing from "../rpc/Timing.ts"
+import * as Backoff from "../rpc/Backoff.ts"
+
+/**
+ * What rules out a fallback until the next connection is made. `modern`: the server gave modern evidence, too late.
+ * `hung`: a modern connection was replaced because it stopped answering, so more silence is no sign of a legacy server.
+ */
+export type History = "modern" | "hung"
 
 /** What a negotiation works with. */
 export interface Negotiator {
@@ -29,10 +36,11 @@ export interface Negotiator {
   /** Opens a new connection. */
   readonly open: Effect.Effect<Era.EraDeps, DeliveryError | InvalidConfig, Scope.Scope>
   readonly record: (step: StepData) => void
-  /** The context that is connecting. */
-  readonly key: string
-  /** The contexts that have seen the server be modern and have no modern connection yet. It outlives a negotiation. */
-  readonly shownModern: Set<string>
+  /** Added to both deadlines, after earlier attempts that timed out. */
+  readonly extraMs: number
+  /** By login, what is known from earlier connections. It outlives a negotiation. */
+  readonly history: Map<string, History>
+  readonly login: string
 }
 
 /** A connection whose era is known. */
@@ -44,12 +52,12 @@ export interface Agreement {
 /** Sends one request of the negotiation. `heard` gets its reply even if that comes after the deadline. */
 const ask = Effect.fnUntraced(function* (
   { target, record }: Negotiator,
-  rpc: Rpc.Rpc,
+  { rpc, owner }: Era.EraDeps,
   timeoutMs: number,
   build: (call: Call.Call) => Exchange,
   heard?: (answer: Probe.Answer) => void
 ): Effect.fn.Return<Probe.Answer> {
-  const exchange = build(Call.make(target, yield* Effect.context<never>(), "", timeoutMs, Infinity))
+  const exchange = build(Call.make(target, yield* Effect.context<never>(), owner, timeoutMs, Infinity))
   let id: number | undefined
   const watcher = {
     sent: (assigned: number, text: string) =>
@@ -87,14 +95,14 @@ const probe = (
   const classify = (answer: Probe.Answer): Probe.Verdict => Probe.classify(settings, version, answer)
   const once = ask(
     negotiator,
-    deps.rpc,
+    deps,
     timeoutMs,
     (call) => wrap({ method: "server/discover", params: {} }, call),
     (answer) => {
       if (Probe.isModernEvidence(classify(answer))) onModern()
     }
   )
-  const delay = Timing.backOff(settings.probeSchedule)
+  const delay = Backoff.make(settings.probeSchedule)
   const repeatedly: Effect.Effect<Probe.Answer> = Effect.raceFirst(
     once,
     Effect.flatMap(delay(undefined), (ms) => Effect.andThen(Effect.sleep(ms), () => repeatedly))
@@ -103,7 +111,8 @@ const probe = (
 }
 
 /** Sends `initialize`, and applies the five checks. */
-const handshake = (negotiator: Negotiator, { rpc, handlers }: Era.EraDeps): Effect.Effect<Handshake.Verdict> => {
+const handshake = (negotiator: Negotiator, deps: Era.EraDeps): Effect.Effect<Handshake.Verdict> => {
+  const { rpc, handlers } = deps
   const { settings } = negotiator.target
   const params = {
     protocolVersion: settings.protocolVersion ?? settings.legacyVersions[0],
@@ -112,7 +121,11 @@ const handshake = (negotiator: Negotiator, { rpc, handlers }: Era.EraDeps): Effe
   }
   rpc.setHandlers({ request: LegacyRequests.beforeHandshake(rpc) })
   return Effect.map(
-    ask(negotiator, rpc, settings.legacyProbeMs, (call) => ({ method: "initialize", params, call })),
+    ask(negotiator, deps, settings.legacyProbeMs + negotiator.extraMs, (call) => ({
+      method: "initialize",
+      params,
+      call
+    })),
     (answer) => Handshake.check(settings, answer)
   )
 }
@@ -148,10 +161,12 @@ const concludeLegacy = (
 const attempt = Effect.fnUntraced(function* (
   negotiator: Negotiator
 ): Effect.fn.Return<Agreement, NegotiationError, Scope.Scope> {
-  const { target, open, key, shownModern } = negotiator
+  const { target, open, extraMs, history, login } = negotiator
   const { settings } = target
   const peer = settings.name
   const decide = (rule: string): void => negotiator.record({ _tag: "Decided", rule })
+
+  const isShownModern = (): boolean => history.get(login) === "modern"
 
   let deps = yield* open
   if (settings.protocolVersion !== undefined) {
@@ -163,10 +178,10 @@ const attempt = Effect.fnUntraced(function* (
   let isSettled = false
   const onModern = (): void => {
     if (isSettled) return
-    shownModern.add(key)
+    history.set(login, "modern")
     Deferred.doneUnsafe(lateEvidence, Effect.succeed("late"))
   }
-  const timeoutMs = settings.probeMs + (shownModern.has(key) ? settings.legacyProbeMs : 0)
+  const timeoutMs = settings.probeMs + extraMs + (isShownModern() ? settings.legacyProbeMs : 0)
   let verdict = yield* probe(negotiator, deps, settings.modernVersions[0], timeoutMs, onModern)
   if (verdict._tag === "Refused" && verdict.retryAt !== undefined) {
     decide(`${verdict.error._tag} is a modern error: one more probe, at ${verdict.retryAt}.`)
@@ -176,7 +191,7 @@ const attempt = Effect.fnUntraced(function* (
   if (verdict._tag === "Modern") {
     decide(`A discover result: modern, at ${verdict.description.protocolVersion}.`)
     isSettled = true
-    shownModern.delete(key)
+    history.delete(login)
     return { rpc: deps.rpc, era: Modern.make(deps, verdict) }
   }
   if (verdict._tag !== "Ambiguous") {
@@ -190,11 +205,12 @@ const attempt = Effect.fnUntraced(function* (
 
   const { signal } = verdict
   const what = `Ambiguous: it ${describeSignal(signal, "server/discover", true)}`
-  if (settings.allowLegacy !== true || shownModern.has(key)) {
+  const wasModern = isShownModern() || (history.has(login) && signal._tag === "Silence")
+  if (settings.allowLegacy !== true || wasModern) {
     decide(
-      `${what} It ${shownModern.has(key) ? "has shown itself to be modern" : "is not allowlisted"}, so initialize is not sent.`
+      `${what} It ${wasModern ? "has shown itself to be modern" : "is not allowlisted"}, so initialize is not sent.`
     )
-    return yield* new Ambiguous({ peer, signal, wasModern: shownModern.has(key) })
+    return yield* new Ambiguous({ peer, signal, wasModern })
   }
 
   decide(`${what} It is allowlisted, so it gets one initialize.`)
@@ -203,13 +219,14 @@ const attempt = Effect.fnUntraced(function* (
   const answer = yield* Effect.raceFirst(Deferred.await(lateEvidence), handshake(negotiator, deps))
   // The probe's answer may be in the rest of the very read that brought this one.
   yield* Effect.yieldNow
-  if (answer === "late" || answer._tag === "Refused" || shownModern.has(key)) {
+  if (answer === "late" || answer._tag === "Refused" || isShownModern()) {
     decide("Late modern evidence wins: this connection is dropped, and a new one is probed with no fallback.")
-    shownModern.add(key)
+    history.set(login, "modern")
     return yield* Effect.andThen(rpc.close, attempt(negotiator))
   }
 
   const agreement = yield* concludeLegacy(negotiator, deps, answer, signal)
+  if (!isShownModern()) history.delete(login)
   const detail = "answered the modern probe after the legacy handshake"
   rpc.fork(
     Effect.map(Deferred.await(lateEvidence), () =>
@@ -224,7 +241,7 @@ export const negotiate = Effect.fnUntraced(function* (
   negotiator: Negotiator
 ): Effect.fn.Return<Agreement, NegotiationError, Scope.Scope> {
   const { settings } = negotiator.target
-  const nextDelay = Timing.backOff(settings.discoverySchedule)
+  const nextDelay = Backoff.make(settings.discoverySchedule)
   while (true) {
     const scope = yield* Scope.fork(yield* Effect.scope)
     const result = yield* Effect.result(Scope.provide(attempt(negotiator), scope))
@@ -233,7 +250,7 @@ export const negotiate = Effect.fnUntraced(function* (
     const isTransient = error._tag === "TransportError" && (error.reason === "busy" || error.reason === "unreachable")
     const delayMs = isTransient ? yield* nextDelay(error) : Infinity
     // The last connection is left to the caller's scope, so that the error need not wait for a process to end.
-    if (delayMs === Infinity || Timing.retryAfterMs(error) > settings.probeMs) return yield* error
+    if (delayMs === Infinity || Replay.retryAfterMs(error) > settings.probeMs) return yield* error
     negotiator.record({ _tag: "Decided", rule: `The discovery Schedule tries again in ${Math.round(delayMs)} ms.` })
     yield* Scope.close(scope, Exit.void)
     yield* Effect.sleep(delayMs)

@@ -1,130 +1,143 @@
-/** The views of a host's authorization contexts: made on first use, and evicted when idle. */
+/** Finds the state of whoever is calling. A user's is made on first use, and evicted when idle. */
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import * as FiberSet from "effect/FiberSet"
-import * as Scheduler from "effect/Scheduler"
+import * as Redacted from "effect/Redacted"
 import type * as Scope from "effect/Scope"
-import * as Stream from "effect/Stream"
-import * as AuthContext from "../auth/AuthContext.ts"
+import * as CurrentContext from "../auth/CurrentContext.ts"
 import * as Fork from "../internal/Fork.ts"
-import * as Timing from "../rpc/Timing.ts"
+import { quote } from "../internal/Text.ts"
+import * as Timer from "../internal/Timer.ts"
+import type { Owner } from "../rpc/Owner.ts"
+import { Caller } from "./Caller.ts"
+import type { Shared } from "./Catalog.ts"
+import { ContextState } from "./ContextState.ts"
+import { Events } from "./Events.ts"
 import * as EvictedNames from "./EvictedNames.ts"
-import * as View from "./View.ts"
+import type { Deps } from "./HostedPeer.ts"
+import type { Peers } from "./Peers.ts"
 
-/** When a context's connections and caches are let go. */
-export interface Options {
+/** When a user's connections and caches are let go. */
+export interface Eviction {
   readonly idleMs: number
   readonly capacity: number
-  /** Runs for each new view. */
-  readonly onOpen: (view: View.View) => void
 }
 
-/** The views. */
+/** The states of a host's users. An unclear context is a programming error, and so a defect. */
 export interface Contexts {
-  /** Runs with the view of the fiber's context, which is not evicted meanwhile. */
-  readonly use: <A, E, R>(body: (view: View.View) => Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
-  readonly stream: <A, E>(body: (view: View.View) => Stream.Stream<A, E>) => Stream.Stream<A, E>
-  readonly all: () => ReadonlyArray<View.View>
+  /** Runs an operation for the fiber's context. */
+  readonly use: <A, E, R>(body: (caller: Caller) => Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
+  /** Keeps the fiber's context from being evicted until the scope closes. */
+  readonly hold: Effect.Effect<ContextState, never, Scope.Scope>
+  /** Who the fiber is acting for. */
+  readonly user: Effect.Effect<Owner["user"]>
+  readonly operator: ContextState
+  readonly all: () => ReadonlyArray<ContextState>
+  /** The state of a user, if they have one now. */
+  readonly get: (user: string) => ContextState | undefined
 }
 
-interface Tenant {
-  readonly view: View.View
-  users: number
+const userOf = (context: CurrentContext.AuthContext, multiUser: boolean): Owner["user"] => {
+  const { key } = context
+  if (context === CurrentContext.operator || (key === "" && !multiUser)) return undefined
+  if (!multiUser) throw new Error("This host serves one user. To act for others, make it with multiUser: true.")
+  if (context === CurrentContext.unset) {
+    throw new Error(
+      "This host is multiUser, and nobody said who is calling. Use AuthContext.provide or AuthContext.operator. A Stream that runs later, such as a response's body, needs its own."
+    )
+  }
+  if (typeof key === "string" && key !== "") return key
+  throw new Error("A user's key must be a string that is not empty. For the operator, use AuthContext.operator.")
 }
 
-/** Runs an Effect that waits for nothing as one step, so that no other fiber runs in the middle of it. */
-export const atomically = <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
-  Effect.provideService(Effect.uninterruptible(effect), Scheduler.PreventSchedulerYield, true)
+/** Credentials that would go unused must not leave the call to be made with the operator's. */
+const checkCredentials = ({ credentials }: CurrentContext.AuthContext, user: Owner["user"], peers: Peers): void => {
+  for (const name in credentials) {
+    const fault = !peers.hasHad(user, name)
+      ? "which is not a peer of this host"
+      : !Redacted.isRedacted(credentials[name])
+        ? "and they are not a Redacted token"
+        : peers.get(user, name)?.connector.transport.command !== undefined
+          ? "which is a command, and is sent no token"
+          : undefined
+    if (fault !== undefined) throw new Error(`The authorization context has credentials for ${quote(name)}, ${fault}.`)
+  }
+}
 
-/** The default context is there from the start, and stays. */
+/** Evicting more in one turn of the event loop would stall it. */
+const evictionsPerTurn = 50
+
+/** The operator's state is there from the start, and stays. */
 export const make = Effect.fnUntraced(function* (
-  shared: View.Shared,
-  { idleMs, capacity, onOpen }: Options
-): Effect.fn.Return<Contexts, never, Scope.Scope> {
+  host: Deps,
+  peers: Peers,
+  shared: Shared,
+  { idleMs, capacity }: Eviction
+): Effect.fn.Return<Contexts> {
   const clock = yield* Clock.Clock
-  const forkEviction = yield* Fork.make(shared.services)
-  const fork = yield* FiberSet.makeRuntime()
-  const operator = yield* View.make("", shared)
-  const tenants = new Map<string, Tenant>()
-  /** Since when each unused context has been so, oldest first. */
+  const fork = Fork.make(host.services, host.scope)
+  const operator = new ContextState(undefined, host.operatorEvents, shared)
+  const users = new Map<string, ContextState>()
+  /** Since when each unused state has been so, oldest first. */
   const idle = new Map<string, number>()
-  const remembered = EvictedNames.make(Math.max(10 * capacity, 100_000))
-  const all = (): ReadonlyArray<View.View> => [operator, ...Array.from(tenants.values(), ({ view }) => view)]
-  let isClosed = false
+  const evicted = EvictedNames.make(Math.max(10 * capacity, 100_000))
 
-  const evict = (key: string): void => {
-    const view = tenants.get(key)?.view
-    tenants.delete(key)
-    idle.delete(key)
-    if (view === undefined) return
-    remembered.keep(key, { tools: view.tools.claims, prompts: view.prompts.claims })
-    forkEviction(Effect.uninterruptible(view.close))
+  const evict = (user: string): void => {
+    const state = users.get(user)
+    users.delete(user)
+    idle.delete(user)
+    if (state === undefined) return
+    evicted.keep(user, { tools: state.catalogs.tools.given, prompts: state.catalogs.prompts.given })
+    fork(Effect.uninterruptible(state.close()))
   }
 
-  const sweepAt = Timing.alarm(clock, fork, (now) => {
-    for (const [key, since] of idle) {
-      if (since + idleMs > now) return since + idleMs
-      evict(key)
+  const sweepAt = Timer.make(clock, fork, (now) => {
+    let left = evictionsPerTurn
+    for (const [user, since] of idle) {
+      if (since + idleMs > now || left-- === 0) return since + idleMs
+      evict(user)
     }
     return Infinity
   })
 
-  const admit = Effect.fnUntraced(function* (key: string) {
-    const known = tenants.get(key)
-    if (known !== undefined) return known
-    if (tenants.size >= capacity) evict(idle.keys().next().value ?? "")
-    const tenant = { view: yield* View.make(key, shared, remembered.recall(key)), users: 0 }
-    tenants.set(key, tenant)
-    if (isClosed) yield* tenant.view.close
-    return tenant
-  }, atomically)
-
-  const enter = ({ key, credentials }: AuthContext.AuthContext): Effect.Effect<Tenant> =>
-    Effect.suspend(() => {
-      const known = tenants.get(key)
-      return Effect.mapEager(known === undefined ? admit(key) : Effect.succeed(known), (tenant) => {
-        tenant.users++
-        idle.delete(key)
-        tenant.view.credentials = credentials ?? tenant.view.credentials
-        if (known === undefined) onOpen(tenant.view)
-        return tenant
-      })
-    })
-
-  const leave = (tenant: Tenant): Effect.Effect<void> => {
-    if (--tenant.users > 0) return Effect.void
-    const now = Timing.now(clock)
-    idle.set(tenant.view.key, now)
-    sweepAt(now + idleMs)
-    return Effect.void
+  const enter = (context: CurrentContext.AuthContext): ContextState => {
+    const user = userOf(context, host.multiUser)
+    checkCredentials(context, user, peers)
+    if (user === undefined) return operator
+    let state = users.get(user)
+    if (state === undefined) {
+      if (users.size >= capacity) evict(idle.keys().next().value ?? "")
+      users.set(user, (state = new ContextState(user, new Events(), shared, evicted.recall(user))))
+    }
+    state.uses++
+    idle.delete(user)
+    return state
   }
 
-  const use: Contexts["use"] = (body) =>
-    Effect.withFiber((fiber) => {
-      const context = fiber.getRef(AuthContext.Current)
-      if (context.key !== "") return Effect.acquireUseRelease(enter(context), ({ view }) => body(view), leave)
-      operator.credentials = context.credentials ?? operator.credentials
-      return body(operator)
-    })
-
-  yield* Effect.addFinalizer(() => {
-    isClosed = true
-    return Effect.forEach(all(), (view) => view.close, { concurrency: "unbounded", discard: true })
-  })
-  const builder = yield* AuthContext.Current
-  operator.credentials = builder.key === "" ? builder.credentials : undefined
-  onOpen(operator)
+  const leave = (state: ContextState): void => {
+    if (state.user === undefined || --state.uses > 0) return
+    const now = Timer.now(clock)
+    idle.set(state.user, now)
+    sweepAt(now + idleMs)
+  }
 
   return {
-    use,
-    stream: (body) =>
-      Stream.unwrap(
-        Effect.flatMap(Effect.service(AuthContext.Current), (context) =>
-          context.key === ""
-            ? Effect.succeed(body(operator))
-            : Effect.map(Effect.acquireRelease(enter(context), leave), ({ view }) => body(view))
-        )
-      ),
-    all
+    use: (body) =>
+      Effect.suspend(() => {
+        let caller: Caller | undefined
+        const run = Effect.withFiber((fiber) => {
+          const context = fiber.getRef(CurrentContext.Current)
+          return body((caller = new Caller(enter(context), peers, context)))
+        })
+        return Effect.onExit(run, () => {
+          caller?.release()
+          if (caller !== undefined) leave(caller.state)
+          return Effect.void
+        })
+      }),
+    hold: Effect.acquireRelease(CurrentContext.Current.useSync(enter), (state) => Effect.sync(() => leave(state))),
+    user: CurrentContext.Current.useSync((context) => userOf(context, host.multiUser)),
+    operator,
+    all: () => [operator, ...users.values()],
+    get: (user) => users.get(user)
   }
 })

@@ -1,70 +1,84 @@
-/** Gets a call to a peer that is ready for it, and applies the replay rule if it is lost on the way. */
+/** Gets a call to a peer that is ready for it. This is the one place that decides whether to send a call again. */
 import * as Effect from "effect/Effect"
 import * as Replay from "../core/Replay.ts"
-import * as Call from "../rpc/Call.ts"
+import * as Timer from "../internal/Timer.ts"
 import type { Session } from "../peer/Session.ts"
-import * as Timing from "../rpc/Timing.ts"
-import type { InvalidRequest, Outcome, RequestTimeout } from "../protocol/RequestError.ts"
+import type { InvalidRequest, RequestTimeout } from "../protocol/RequestError.ts"
 import { TransportError } from "../protocol/RequestError.ts"
-import { OutcomeUnknown, PeerUnavailable } from "../protocol/RoutingError.ts"
-import type { Seat } from "./Seat.ts"
-
-/** What the replay rule knows about a call. */
-export interface ReplayState {
-  readonly method: string
-  /** `read` has no effect at all; `idempotent` has the same effect twice as once. */
-  effect: "read" | "idempotent" | "write"
-  /** The first loss after which it may have run. */
-  lost?: TransportError | undefined
-  nextDelay?: Timing.BackOff<TransportError> | undefined
-}
-
-type Failure = Error & { readonly _tag: string; readonly outcome: Outcome }
+import { type AttemptError, OutcomeUnknown, PeerUnavailable } from "../protocol/RoutingError.ts"
+import * as Backoff from "../rpc/Backoff.ts"
+import * as Call from "../rpc/Call.ts"
+import type { Caller } from "./Caller.ts"
+import type { ContextPeer } from "./ContextPeer.ts"
+import type { HostedPeer } from "./HostedPeer.ts"
+import * as Readiness from "./Readiness.ts"
 
 /** How dispatching itself fails. */
 export type DispatchError = PeerUnavailable | OutcomeUnknown | RequestTimeout | InvalidRequest
 
+/** One attempt at a call. */
+export type Send<A, E> = (session: Session, call: Call.Call, peer: ContextPeer) => Effect.Effect<A, E>
+
 /** The error that is true of the whole call, not only of its last attempt. */
-const conclude = <E extends Failure>(
+const conclude = <E extends AttemptError>(
   call: Call.Call,
-  journey: ReplayState,
+  { method, effect, lost }: Replay.State,
   error: E
 ): E | PeerUnavailable | OutcomeUnknown => {
   const { peer } = call
   const isTransport = error instanceof TransportError
+  const outcome = "outcome" in error ? error.outcome : "not-sent"
   const isUnknown =
-    error.outcome === "may-have-run"
+    outcome === "may-have-run"
       ? isTransport
-      : error.outcome === "not-sent"
-        ? journey.lost !== undefined || call.rounds > 0
-        : journey.lost !== undefined && journey.effect !== "read"
-  if (isUnknown) return new OutcomeUnknown({ peer, method: journey.method, reason: error })
-  return isTransport && error.outcome === "not-sent" ? new PeerUnavailable({ peer, reason: error }) : error
+      : outcome === "not-sent"
+        ? lost !== undefined || Call.hasBegun(call)
+        : lost !== undefined && effect !== "read"
+  if (isUnknown) return new OutcomeUnknown({ peer, method, reason: error })
+  return isTransport && outcome === "not-sent" ? new PeerUnavailable({ peer, reason: error }) : error
 }
 
-/** Runs `send` on the seat's session, and again on the next one where that is safe. */
-export const dispatch = <A, E extends Failure>(
-  seat: Seat,
-  journey: ReplayState,
-  options: Call.CallOptions | undefined,
-  send: (session: Session, call: Call.Call) => Effect.Effect<A, E>
-): Effect.Effect<A, E | DispatchError> =>
-  Call.run(seat.connector, options, function attempt(call): Effect.Effect<A, E | DispatchError> {
-    const session = seat.session()
-    const sending =
-      session === undefined
-        ? Effect.flatMap(Call.bounded(call, journey.method, seat.connect), (connected) => send(connected, call))
-        : send(session, call)
+const attempt = <A, E extends AttemptError>(
+  peer: ContextPeer,
+  call: Call.Call,
+  state: Replay.State,
+  send: Send<A, E>,
+  backoff?: Backoff.Backoff<TransportError>
+): Effect.Effect<A, E | DispatchError> => {
+  const { session } = peer
+  const sending: Effect.Effect<A, E | PeerUnavailable | RequestTimeout> =
+    session === undefined
+      ? Effect.flatMap(Call.bounded(call, state.method, Readiness.connect(peer)), (opened) => send(opened, call, peer))
+      : send(session, call, peer)
 
-    return Effect.catch(sending, (error: E | DispatchError) => {
-      const giveUp = (): Effect.Effect<never, E | DispatchError> => Effect.fail(conclude(call, journey, error))
-      if (!(error instanceof TransportError)) return giveUp()
-      if (error.outcome === "may-have-run") journey.lost ??= error
-      if (!Replay.shouldResend(error, journey.effect !== "write")) return giveUp()
-      journey.nextDelay ??= Timing.backOff(seat.connector.settings.replaySchedule)
-      return Effect.flatMap(journey.nextDelay(error), (delayMs) => {
-        if (Timing.now(call.clock) + delayMs >= call.expiresAt) return giveUp()
-        return Effect.andThen(delayMs > 0 ? Effect.sleep(delayMs) : Effect.void, () => attempt(call))
-      })
+  return Effect.catch(sending, (error): Effect.Effect<A, E | DispatchError> => {
+    const giveUp = (): Effect.Effect<never, E | DispatchError> => Effect.fail(conclude(call, state, error))
+    if (!(error instanceof TransportError)) return giveUp()
+    if (error.outcome === "may-have-run") state.lost ??= error
+    if (!Replay.shouldResend(error, state.effect !== "write")) return giveUp()
+    const nextDelay = backoff ?? Backoff.make(peer.hosted.connector.settings.replaySchedule)
+    return Effect.flatMap(nextDelay(error), (delayMs) => {
+      if (Timer.now(call.clock) + delayMs >= call.expiresAt) return giveUp()
+      const pause = delayMs > 0 ? Effect.sleep(delayMs) : Effect.void
+      return Effect.andThen(pause, () => attempt(peer, call, state, send, nextDelay))
     })
   })
+}
+
+/** Runs `send` on the caller's session with a peer, and again on the next one where that is safe. */
+export const dispatch = <A, E extends AttemptError>(
+  caller: Caller,
+  hosted: HostedPeer,
+  state: Replay.State,
+  options: Call.CallOptions | undefined,
+  send: Send<A, E>
+): Effect.Effect<A, E | DispatchError> => {
+  const known = caller.peer(hosted)
+  return Call.run(hosted.connector, known, options, (call) => {
+    if (known.supervisor.session?.loginChanges === undefined) return attempt(known, call, state, send)
+    return Effect.flatMap(Call.bounded(call, state.method, caller.checkLogin(known)), (peer) => {
+      call.owner = peer
+      return attempt(peer, call, state, send)
+    })
+  })
+}

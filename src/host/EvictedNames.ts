@@ -1,11 +1,11 @@
 /** The names that evicted contexts were given, so that none moves when its context comes back. */
-import type { Claims } from "./View.ts"
+import type { Names } from "./ContextState.ts"
 
-/** Claims by context key. */
+/** Names by context key. */
 export interface EvictedNames {
-  readonly keep: (key: string, claims: Claims) => void
-  /** Gives a context's claims back, and forgets them. */
-  readonly recall: (key: string) => Claims | undefined
+  readonly keep: (key: string, names: Names) => void
+  /** Gives a context's names back, and forgets them. */
+  readonly recall: (key: string) => Names | undefined
 }
 
 /** Most contexts have the same names, so they are kept as text, once for all. Past `capacity` the oldest key goes. */
@@ -22,8 +22,8 @@ export const make = (capacity: number): EvictedNames => {
   }
 
   return {
-    keep: (key, { tools, prompts }) => {
-      const text = JSON.stringify({ tools: [...tools], prompts: [...prompts] })
+    keep: (key, names) => {
+      const text = JSON.stringify(names)
       const shared = byText.get(text) ?? { text, holders: 0 }
       shared.holders++
       byText.set(text, shared)

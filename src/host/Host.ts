@@ -7,18 +7,16 @@ import type * as Stream from "effect/Stream"
 import type { Entry } from "../core/Naming.ts"
 import type { CallOptions } from "../rpc/Call.ts"
 import type { Peer } from "../peer/Peer.ts"
-import type { CompletionRequest, RawRequest, ResourceEvent } from "../peer/Session.ts"
+import type { ResourceEvent } from "../peer/ResourceWatch.ts"
+import type { CompletionRequest, RawRequest } from "../peer/Session.ts"
 import type { JsonObject } from "../internal/Json.ts"
 import type { Notice } from "../protocol/Notice.ts"
+import type { InputFailed, ListError, MissingCapability, ToolFailed } from "../protocol/RequestError.ts"
 import type {
-  InputFailed,
-  InvalidOutput,
-  MissingCapability,
-  RequestError,
-  ToolFailed
-} from "../protocol/RequestError.ts"
-import type {
-  CallDenied,
+  CallError,
+  PeerDenied,
+  ToolCallError,
+  UncertainName,
   OutcomeUnknown,
   PeerUnavailable,
   UnknownPeer,
@@ -27,6 +25,7 @@ import type {
 } from "../protocol/RoutingError.ts"
 import type { Step } from "../protocol/Step.ts"
 import type * as Wire from "../protocol/Wire.ts"
+import type { LogEntry } from "./Events.ts"
 import type { Status } from "./Status.ts"
 
 /** A tool in the merged catalog: the server's definition, under the `name` that routes to it. */
@@ -35,34 +34,28 @@ export type Tool = Entry<Wire.Tool>
 /** A prompt in the merged catalog. */
 export type Prompt = Entry<Wire.Prompt>
 
-/** A server's log message, and whose it is. */
-export type LogEntry = Wire.LogMessage & { readonly peer: string }
-
-/** How any request through a host can fail. */
-export type CallError = RequestError | PeerUnavailable | OutcomeUnknown
-
-/** How a tool call can fail. */
-export type ToolCallError = CallError | UnknownTool | CallDenied | InputFailed | InvalidOutput
+/** How fetching one peer's list through a host can fail. */
+type PeerListError = ListError | PeerUnavailable | OutcomeUnknown | UnknownPeer
 
 /** The members of the `McpHost` service. */
 export interface Host {
-  /** The merged tools, by peer and then by name. Waits for each peer's first attempt, and refreshes stale lists. */
+  /** The merged tools, by peer and then by name. Connects what is not connected, and refreshes stale lists. */
   readonly tools: Effect.Effect<ReadonlyArray<Tool>>
   /** The merged prompts, under the same rules as the tools. */
   readonly prompts: Effect.Effect<ReadonlyArray<Prompt>>
   /** The tool that a name routes to, waiting for no more peers than a call would. */
-  readonly tool: (name: string) => Effect.Effect<Tool, UnknownTool | PeerUnavailable>
+  readonly tool: (name: string) => Effect.Effect<Tool, UnknownTool | UncertainName | PeerUnavailable>
   /** Calls a tool by its catalog name or as `<peer>/<tool>`. */
   readonly callTool: (
     name: string,
-    args?: JsonObject,
+    args?: object,
     options?: CallOptions
   ) => Effect.Effect<Wire.CallToolResult, ToolCallError>
   /** Calls a tool and decodes its structured content or, failing that, its text as JSON. */
   readonly callToolAs: <A, R>(
     schema: Schema.Decoder<A, R>,
     name: string,
-    args?: JsonObject,
+    args?: object,
     options?: CallOptions
   ) => Effect.Effect<A, ToolCallError | ToolFailed, R>
   /** Fills in a prompt, by its catalog name or as `<peer>/<prompt>`. */
@@ -70,22 +63,18 @@ export interface Host {
     name: string,
     args?: Readonly<Record<string, string>>,
     options?: CallOptions
-  ) => Effect.Effect<Wire.GetPromptResult, CallError | MissingCapability | UnknownPrompt | InputFailed>
+  ) => Effect.Effect<Wire.GetPromptResult, CallError | UnknownPrompt | UncertainName | InputFailed>
   /** One peer's resources. */
-  readonly resources: (
-    peer: string
-  ) => Effect.Effect<ReadonlyArray<Wire.Resource>, CallError | MissingCapability | UnknownPeer>
+  readonly resources: (peer: string) => Effect.Effect<ReadonlyArray<Wire.Resource>, PeerListError>
   /** One peer's resource templates. */
-  readonly resourceTemplates: (
-    peer: string
-  ) => Effect.Effect<ReadonlyArray<Wire.ResourceTemplate>, CallError | MissingCapability | UnknownPeer>
+  readonly resourceTemplates: (peer: string) => Effect.Effect<ReadonlyArray<Wire.ResourceTemplate>, PeerListError>
   /** Reads a resource, from the cache while it is fresh. */
   readonly readResource: (
     peer: string,
     uri: string,
     options?: CallOptions
   ) => Effect.Effect<Wire.ReadResourceResult, CallError | MissingCapability | UnknownPeer | InputFailed>
-  /** Emits once the subscription stands, then whenever the resource is worth reading again. Outlives restarts. */
+  /** Emits once the subscription is open, then whenever the resource is worth reading again. Outlives restarts. */
   readonly subscribe: (
     peer: string,
     uri: string
@@ -114,20 +103,20 @@ export interface Host {
   readonly logs: Stream.Stream<LogEntry>
   /** Whether a peer is ready and declares a capability: `tools`, `resources.subscribe`, or an extension's id. */
   readonly has: (peer: string, capability: string) => Effect.Effect<boolean>
-  /** Runs `use` if the peer has the capability. If not, raises a notice and runs `fallback`. */
+  /** Runs `use` if the peer has the capability. If not, or if it is unavailable, raises a notice and runs `fallback`. */
   readonly withCapability: <A, E, R, A2, E2, R2>(
     peer: string,
     capability: string,
     options: { readonly use: Effect.Effect<A, E, R>; readonly fallback: Effect.Effect<A2, E2, R2> }
   ) => Effect.Effect<A | A2, E | E2 | UnknownPeer, R | R2>
-  /** Discovers and lists again, or connects if down or parked: one peer, or all. A connection keeps its era. */
+  /** Discovers, subscribes and lists again, or connects at once: one peer, or all. A connection keeps its era. */
   readonly refresh: (peer?: string) => Effect.Effect<void, UnknownPeer>
   /** The steps of a peer's latest negotiation, once its first attempt has ended. */
   readonly explain: (peer: string) => Effect.Effect<ReadonlyArray<Step>, UnknownPeer>
-  /** Adds a peer, or replaces the one of that name, for every context. */
-  readonly setPeer: <E, R>(name: string, peer: Layer.Layer<Peer, E, R>) => Effect.Effect<void, never, R>
+  /** Adds a peer, or replaces the one of that name: the operator's for everyone, a user's for that user alone. */
+  readonly setPeer: <E, R>(name: string, peer: Layer.Layer<Peer, E, R>) => Effect.Effect<void, PeerDenied, R>
   /** Stops a peer and takes it out of the table. Its tools' names stay reserved for it. */
-  readonly removePeer: (name: string) => Effect.Effect<void, UnknownPeer>
+  readonly removePeer: (name: string) => Effect.Effect<void, UnknownPeer | PeerDenied>
 }
 
 /** The service: many MCP servers behind one catalog. */

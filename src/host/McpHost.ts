@@ -2,27 +2,42 @@
 import * as Context from "effect/Context"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
 import * as Scope from "effect/Scope"
-import * as Semaphore from "effect/Semaphore"
+import * as Stream from "effect/Stream"
 import * as AuthContext from "../auth/AuthContext.ts"
+import * as CurrentContext from "../auth/CurrentContext.ts"
 import type { Collisions } from "../core/Naming.ts"
+import type { Defaults } from "../core/Options.ts"
+import { Broadcast } from "../internal/Broadcast.ts"
+import * as Limiter from "../internal/Limiter.ts"
+import * as Connector from "../peer/Connector.ts"
 import type { Peer } from "../peer/Peer.ts"
 import type { ToolCollision } from "../protocol/RoutingError.ts"
 import { PeerUnavailable } from "../protocol/RoutingError.ts"
+import type { Caller } from "./Caller.ts"
+import * as Calls from "./Calls.ts"
 import * as Contexts from "./Contexts.ts"
+import { Events } from "./Events.ts"
 import type { Host } from "./Host.ts"
 import { McpHost } from "./Host.ts"
-import * as Member from "./Member.ts"
-import * as Operations from "./Operations.ts"
-import { Policy } from "./Policy.ts"
-import type { View } from "./View.ts"
+import * as HostedPeer from "./HostedPeer.ts"
+import * as Membership from "./Membership.ts"
+import { Peers as PeerTable } from "./Peers.ts"
+import * as Queries from "./Queries.ts"
+import * as Readiness from "./Readiness.ts"
+import * as Status from "./Status.ts"
+import * as Streams from "./Streams.ts"
+import type { UserPeerOptions } from "./UserPeers.ts"
 
-export type { Collisions } from "../core/Naming.ts"
-export type { CallError, Host, LogEntry, Prompt, Tool, ToolCallError } from "./Host.ts"
+export type { Address, Collisions, Entry } from "../core/Naming.ts"
+export type { Defaults } from "../core/Options.ts"
+export { CallError, ToolCallError } from "../protocol/RoutingError.ts"
+export type { LogEntry } from "./Events.ts"
+export type { Host, Prompt, Tool } from "./Host.ts"
 export { McpHost } from "./Host.ts"
-export type { PeerStatus, Status } from "./Status.ts"
+export { PeerStatus, Status } from "./Status.ts"
+export type { UserPeer, UserPeerOptions } from "./UserPeers.ts"
 
 /** Peer Layers by name. */
 export type Peers = Readonly<Record<string, Layer.Layer<Peer, unknown, unknown>>>
@@ -31,8 +46,20 @@ export type Peers = Readonly<Record<string, Layer.Layer<Peer, unknown, unknown>>
 export interface Behaviour {
   /** Default `prefix`. */
   readonly collisions?: Collisions | undefined
-  /** `eager` (default) starts every peer as soon as a context exists; `onDemand` when it is first needed. */
+  /** `eager` (default) starts every peer for the operator at once; `onDemand` when it is first needed, as for users. */
   readonly start?: "eager" | "onDemand" | undefined
+  /** Options for every peer that does not set its own. */
+  readonly defaults?: Defaults | undefined
+  /** The host serves many users, and every use of it must say who is calling. By default it serves one. */
+  readonly multiUser?: boolean | undefined
+  /** What users may add with `setPeer`. */
+  readonly userPeers?: UserPeerOptions | undefined
+  /** HTTP requests in flight, to all peers together. More wait for their turn. Default 384. */
+  readonly maxRequests?: number | undefined
+  /** HTTP streams that are kept open for users, to hear of changes. Default 192. */
+  readonly maxStreams?: number | undefined
+  /** Processes that are starting at once. More wait for their turn. Default 8. */
+  readonly maxStarts?: number | undefined
   /** How long a context may go unused before its connections and caches are let go. Default 15 minutes. */
   readonly contextIdleTimeout?: Duration.Input | undefined
   /** Past this many contexts, the one that has been idle longest is let go early. Default 10,000. */
@@ -44,89 +71,115 @@ export interface Options<P extends Peers> extends Behaviour {
   readonly peers: P
 }
 
-/** How a host fails to start: a `required` peer is unavailable, or `reject` met a collision. */
+/** How a host fails to start: a `required` peer is unavailable, a peer's Layer failed, or `reject` met a collision. */
 export type StartError = PeerUnavailable | ToolCollision
-
-const startAll = (view: View): void => view.seats().forEach((seat) => seat.feeds.tools.start())
 
 /** Waits for what the operator said start-up must wait for. */
 const checkStart = Effect.fnUntraced(function* (
-  view: View,
+  caller: Caller,
   collisions: Collisions
 ): Effect.fn.Return<void, StartError> {
-  const required = [...view.seats().values()].filter(
-    ({ connector: { settings } }) => settings.required === true && settings.disabled !== true
-  )
-  for (const seat of required) seat.feeds.tools.start()
-  for (const seat of required) {
-    yield* seat.feeds.tools.tried
-    const { state, error } = seat.status()
-    if (state === "unavailable" && error !== undefined)
-      return yield* new PeerUnavailable({ peer: seat.name, reason: error })
-  }
+  const required = caller.peers().filter(({ hosted }) => hosted.connector.settings.required === true)
+  const check = Effect.fnUntraced(function* (peer: (typeof required)[number]) {
+    yield* Readiness.firstAttempt(peer)
+    const { name, state, error } = Status.rowOf(peer)
+    if (state === "unavailable" && error !== undefined) return yield* new PeerUnavailable({ peer: name, reason: error })
+  })
+  yield* Effect.forEach(required, check, { concurrency: "unbounded", discard: true })
   if (collisions !== "reject") return
-  yield* Operations.allTried(view)
-  const collision = view.tools.collision()
+  yield* Queries.forEachPeer(caller, Readiness.firstAttempt)
+  Queries.withNames(caller)
+  const { collision } = caller.state.catalogs.tools
   if (collision !== undefined) return yield* collision
+})
+
+const makeDeps = Effect.fnUntraced(function* (
+  options: Behaviour
+): Effect.fn.Return<HostedPeer.Deps, never, Scope.Scope> {
+  for (const key of ["maxRequests", "maxStarts"] as const) {
+    if (!((options[key] ?? 1) >= 1)) return yield* Effect.die(new RangeError(`${key} must be at least 1.`))
+  }
+  const everyoneEvents = new Events()
+  // Every stream of the host listens to these, and so ends with them.
+  yield* Effect.addFinalizer(() => Effect.sync(() => everyoneEvents.end()))
+  return {
+    // A host that is built inside one user's request must not act as that user for everybody.
+    services: Context.omit(CurrentContext.Current, Scope.Scope)(yield* Effect.context<never>()),
+    scope: yield* Scope.fork(yield* Effect.scope, "parallel"),
+    defaults: options.defaults ?? {},
+    multiUser: options.multiUser === true,
+    limits: Connector.hostLimits(options),
+    starts: Limiter.make(options.maxStarts ?? 8),
+    operatorEvents: new Events(),
+    everyoneEvents
+  }
+})
+
+const buildPeers = Effect.fnUntraced(function* <R>(
+  layers: Readonly<Record<string, Layer.Layer<Peer, unknown, R>>>,
+  host: HostedPeer.Deps
+): Effect.fn.Return<PeerTable, PeerUnavailable, R> {
+  const peers = new PeerTable()
+  const add = Effect.fnUntraced(function* ([name, layer]: [string, Layer.Layer<Peer, unknown, R>]) {
+    const built = yield* HostedPeer.build(name, layer, host)
+    // A Layer that fails cannot say whether its peer is required.
+    if (built.failure !== undefined && host.defaults.required !== false)
+      return yield* new PeerUnavailable({ peer: name, reason: built.failure })
+    peers.set(undefined, name, yield* HostedPeer.make(name, built, host))
+  })
+  yield* Effect.forEach(Object.entries(layers), add, { concurrency: "unbounded", discard: true })
+  return peers
 })
 
 /** Builds a host in the current scope. Closing the scope ends every process, socket and fiber. */
 export const make = Effect.fnUntraced(function* <P extends Peers>(
   options: Options<P>
 ): Effect.fn.Return<Host, StartError, Layer.Services<P[keyof P]> | Scope.Scope> {
-  const { collisions = "prefix", start = "eager", contextIdleTimeout = "15 minutes", maxContexts = 10_000 } = options
-  // A host that is built inside one user's request must not act as that user for everybody.
-  const services = Context.omit(AuthContext.Current, Scope.Scope)(yield* Effect.context<never>())
-  const ground = { services, scope: yield* Scope.fork(yield* Effect.scope, "parallel") }
-
-  const layers = Object.entries(options.peers) as Array<
-    [string, Layer.Layer<Peer, unknown, Layer.Services<P[keyof P]>>]
-  >
-  const members = new Map(
-    yield* Effect.forEach(
-      layers,
-      ([name, layer]) => Effect.map(Member.make(name, layer, ground), (member) => [name, member] as const),
-      {
-        concurrency: "unbounded"
-      }
-    )
-  )
-  const peers = new Set(members.keys())
-  const onOpen = start === "eager" ? startAll : () => {}
+  const { collisions = "prefix", contextIdleTimeout = "15 minutes", maxContexts = 10_000, userPeers = {} } = options
+  const isEager = options.start !== "onDemand"
+  const host = yield* makeDeps(options)
+  const layers = options.peers as Record<string, Layer.Layer<Peer, unknown, Layer.Services<P[keyof P]>>>
+  const peers = yield* buildPeers(layers, host)
   const contexts = yield* Contexts.make(
-    { members, peers, collisions, services, publicClaims: { tools: new Map(), prompts: new Map() } },
-    { idleMs: Duration.toMillis(contextIdleTimeout), capacity: maxContexts, onOpen }
+    host,
+    peers,
+    { peerNames: peers.operatorNames, collisions, publicClaims: { tools: new Map(), prompts: new Map() } },
+    { idleMs: Duration.toMillis(contextIdleTimeout), capacity: maxContexts }
   )
-  // Registered last and so run first: the links go off before their views do, and release whoever waits for them.
-  yield* Effect.addFinalizer(() => Scope.close(ground.scope, Exit.void))
-  yield* AuthContext.provide({ key: "" })(contexts.use((view) => checkStart(view, collisions)))
+  const streams = { contexts, peers, everyone: host.everyoneEvents, isEager }
 
-  /** The old peer has stopped before the new one starts: they may want the same lock or port. */
-  const replace = Effect.fnUntraced(function* (name: string, member: Member.Member | undefined) {
-    const old = members.get(name)
-    if (old !== undefined) yield* Scope.close(old.scope, Exit.void)
-    yield* Contexts.atomically(
-      Effect.suspend(() => {
-        if (member === undefined) members.delete(name)
-        else members.set(name, member)
-        peers.add(name)
-        return Effect.forEach(contexts.all(), (view) => view.seat(name, member), { discard: true })
-      })
-    )
-    contexts.all().forEach(onOpen)
-  }, Effect.uninterruptible)
-  const oneAtATime = Semaphore.makeUnsafe(1)
-
-  return {
-    ...Operations.make(contexts, yield* Policy),
-    setPeer: (name, layer) =>
-      oneAtATime.withPermit(Effect.flatMap(Member.make(name, layer, ground), (member) => replace(name, member))),
-    removePeer: (name) =>
-      oneAtATime.withPermit(
-        Effect.suspend(() =>
-          members.has(name) ? replace(name, undefined) : Effect.fail(Operations.unknownPeer(name, members.keys()))
-        )
+  // The operator's peers are always followed, and their names given out as their lists arrive.
+  const giveNames = contexts.use((caller) => Effect.succeed(Queries.withNames(caller)))
+  yield* Streams.followAll(streams, false).pipe(
+    Effect.andThen(
+      Effect.forkScoped(
+        Stream.runForEach(Broadcast.stream([host.operatorEvents.changes], 1), () => giveNames),
+        { startImmediately: true }
       )
+    ),
+    AuthContext.operator,
+    Scope.provide(yield* Scope.fork(host.scope))
+  )
+
+  const start = (caller: Caller, hosted: HostedPeer.HostedPeer): Effect.Effect<void> =>
+    isEager ? Effect.asVoid(caller.peer(hosted).supervisor.request("listing")) : Effect.void
+  const builder = yield* CurrentContext.Current
+  yield* contexts
+    .use((caller) =>
+      Effect.andThen(
+        Effect.forEach(peers.all(undefined), (hosted) => start(caller, hosted), { discard: true }),
+        checkStart(caller, collisions)
+      )
+    )
+    .pipe(AuthContext.provide(builder.key === "" && !host.multiUser ? builder : CurrentContext.operator))
+
+  const onAdded = (hosted: HostedPeer.HostedPeer) =>
+    AuthContext.operator(contexts.use((caller) => start(caller, hosted)))
+  return {
+    ...Calls.make(contexts),
+    ...Queries.make(contexts),
+    ...Streams.make(streams),
+    ...Membership.make({ host, contexts, peers, userPeers, onAdded })
   }
 })
 

@@ -1,192 +1,127 @@
-/** From a catalog name to the peer that owns it, past the policy, and out. */
-import * as Context from "effect/Context"
+/** The first step of a call: from a catalog name to the peer that owns it. */
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
-import * as Predicate from "effect/Predicate"
-import type { Address } from "../core/Naming.ts"
-import * as Replay from "../core/Replay.ts"
-import * as Call from "../rpc/Call.ts"
-import type { Items } from "../peer/Listing.ts"
+import * as Fiber from "effect/Fiber"
+import type * as Scope from "effect/Scope"
+import * as Naming from "../core/Naming.ts"
 import * as Options from "../core/Options.ts"
-import type { Session } from "../peer/Session.ts"
-import * as Timing from "../rpc/Timing.ts"
-import type { JsonObject } from "../internal/Json.ts"
-import * as Json from "../internal/Json.ts"
-import { InvalidRequest, RequestTimeout } from "../protocol/RequestError.ts"
-import type { Unknown } from "../protocol/RoutingError.ts"
-import { PeerUnavailable, UnknownPrompt, UnknownTool } from "../protocol/RoutingError.ts"
-import type * as Wire from "../protocol/Wire.ts"
-import type { Directory } from "./Directory.ts"
-import { dispatch, type ReplayState } from "./Dispatch.ts"
-import type * as Feed from "./Feed.ts"
-import type { Host, Tool, ToolCallError } from "./Host.ts"
-import * as Policy from "./Policy.ts"
-import type { Seat } from "./Seat.ts"
-import type { View } from "./View.ts"
+import * as Timer from "../internal/Timer.ts"
+import * as Lookup from "../peer/Lookup.ts"
+import { RequestTimeout } from "../protocol/RequestError.ts"
+import type { UncertainName } from "../protocol/RoutingError.ts"
+import { PeerRemoved, PeerUnavailable, UnknownPrompt, UnknownTool } from "../protocol/RoutingError.ts"
+import type { CallOptions } from "../rpc/Call.ts"
+import type { Caller } from "./Caller.ts"
+import type { ContextPeer } from "./ContextPeer.ts"
+import type { ContextState } from "./ContextState.ts"
+import type { HostedPeer } from "./HostedPeer.ts"
+import * as Readiness from "./Readiness.ts"
 
-/** One of the two merged lists, as routing sees it. */
-interface Merged<K extends Feed.Kind, E> {
+interface NotFound {
+  readonly tools: UnknownTool
+  readonly prompts: UnknownPrompt
+}
+
+const notFoundErrors: {
+  readonly [K in Lookup.Kind]: new (fields: Pick<UnknownTool, "requested" | "suggestions" | "peer">) => NotFound[K]
+} = { tools: UnknownTool, prompts: UnknownPrompt }
+
+/** A name to route. */
+export interface Query<K extends Lookup.Kind> {
+  readonly caller: Caller
   readonly kind: K
-  readonly method: string
-  readonly directory: (view: View) => Directory<Items[K]>
-  readonly unknown: (unknown: Unknown) => E
+  readonly name: string
+  /** The operator's state, whose catalog shows which peers are worth asking first. */
+  readonly operator: ContextState
 }
 
-const tools: Merged<"tools", UnknownTool> = {
-  kind: "tools",
-  method: "tools/call",
-  directory: (view) => view.tools,
-  unknown: (u) => new UnknownTool(u)
-}
-const prompts: Merged<"prompts", UnknownPrompt> = {
-  kind: "prompts",
-  method: "prompts/get",
-  directory: (view) => view.prompts,
-  unknown: (u) => new UnknownPrompt(u)
+/** Where a name leads. */
+export interface Route {
+  readonly hosted: HostedPeer
+  readonly localName: string
+  /** The call's options, less the time that routing took. */
+  readonly options: CallOptions | undefined
 }
 
-/** The seat that an address leads to. */
-const seatAt = <K extends Feed.Kind, U>(
-  view: View,
-  merged: Merged<K, U>,
-  name: string,
-  address: Address | undefined
-): Effect.Effect<readonly [Seat, Address], U | PeerUnavailable> => {
-  if (address === undefined) return Effect.fail(merged.unknown(merged.directory(view).unknown(name)))
-  const seat = view.seats().get(address.peer)
-  return seat === undefined
-    ? Effect.fail(new PeerUnavailable({ peer: address.peer, reason: "removed" }))
-    : Effect.succeed([seat, address])
+type RouteError<K extends Lookup.Kind> = NotFound[K] | UncertainName | PeerUnavailable
+
+/** The error for a name that leads nowhere, or to a peer that does not have it. */
+export const notFound = <K extends Lookup.Kind>({ caller, kind, name }: Query<K>, owner?: ContextPeer): NotFound[K] => {
+  const suggestions = caller.state.catalogs[kind].suggest(caller.peers(), name, owner)
+  return new notFoundErrors[kind]({ requested: name, suggestions, peer: owner?.hosted.name })
 }
 
-/** Finds the owner of a name. Only a name that nobody has claimed yet waits, and that counts against its deadline. */
-const route = <K extends Feed.Kind, U, A, E>(
-  view: View,
-  merged: Merged<K, U>,
-  name: string,
-  options: Call.CallOptions | undefined,
-  go: (seat: Seat, address: Address, options: Call.CallOptions | undefined) => Effect.Effect<A, E>
-): Effect.Effect<A, E | U | PeerUnavailable | RequestTimeout> => {
-  const directory = merged.directory(view)
-  const arrive = (address: Address | undefined, remaining = options): Effect.Effect<A, E | U | PeerUnavailable> =>
-    Effect.flatMapEager(seatAt(view, merged, name, address), ([seat, found]) => go(seat, found, remaining))
-  const known = directory.resolve(name)
-  if (known !== undefined) return arrive(known)
+const resolve = ({ caller, kind, name }: Query<Lookup.Kind>): Naming.Address | undefined =>
+  caller.state.catalogs[kind].resolve(name) ?? caller.table.ownAddress(caller.state.user, name)
 
-  const totalMs = options?.totalTimeout === undefined ? undefined : Options.millis(options.totalTimeout)
-  if (totalMs === undefined) return Effect.flatMap(directory.await(name), arrive)
-  const late = () => {
-    const [peer, method] = [directory.waitingFor() ?? "", merged.method]
-    return Effect.fail(
-      new RequestTimeout({ peer, method, deadline: "totalTimeout", afterMs: totalMs, outcome: "not-sent" })
-    )
-  }
-  return Effect.clockWith((clock) => {
-    const expiresAt = Timing.now(clock) + totalMs
-    return Effect.flatMap(Effect.timeoutOrElse(directory.await(name), { duration: totalMs, orElse: late }), (address) =>
-      arrive(address, { ...options, totalTimeout: Math.max(expiresAt - Timing.now(clock), 0.001) })
-    )
+const routeTo = (
+  { caller }: Query<Lookup.Kind>,
+  { peer, localName }: Naming.Address,
+  options: CallOptions | undefined
+): Effect.Effect<Route, PeerUnavailable> => {
+  const hosted = caller.find(peer)
+  return hosted === undefined
+    ? Effect.fail(new PeerUnavailable({ peer, reason: new PeerRemoved({ peer }) }))
+    : Effect.succeed({ hosted, localName, options })
+}
+
+/** A list that is past its TTL still decides a name. One that is missing, or may lack a change, does not. */
+const updateIfBehind = ({ caller, kind }: Query<Lookup.Kind>, given: ContextPeer): Effect.Effect<void> =>
+  Effect.flatMap(caller.checkLogins([given]), ([peer = given]) => {
+    const { session } = peer
+    const isCurrent = session !== undefined && !peer.lists(kind).isBehind(session) && !session.lists.mayMiss()
+    return isCurrent ? Effect.void : Readiness.updateList(peer, kind)
   })
-}
 
-/** The definition behind an address, in the list that the peer gave on its present connection. */
-const find = <K extends Feed.Kind, U>(
-  view: View,
-  merged: Merged<K, U>,
-  seat: Seat,
-  name: string,
-  localName: string
-): Effect.Effect<Items[K], U | PeerUnavailable> => {
-  const feed: Feed.Feed<Items[K]> = seat.feeds[merged.kind]
-  const look = (): Items[K] | undefined => feed.listing()?.byKey.get(localName)
-  const known = look()
-  if (known !== undefined) return Effect.succeed(known)
-  // It may be in a list that is on its way, that has just changed, or that could not be had before.
-  const catchUp = Effect.andThen(feed.tried, () =>
-    feed.isBehind() || feed.error() !== undefined ? feed.load : feed.landed
-  )
-  return Effect.flatMap(catchUp, (): Effect.Effect<Items[K], U | PeerUnavailable> => {
-    const found = look()
-    if (found !== undefined) return Effect.succeed(found)
-    const reason = feed.error() ?? (feed.listing() === undefined ? seat.status().error : undefined)
-    return Effect.fail(
-      reason === undefined
-        ? merged.unknown(merged.directory(view).unknown(name, seat.name))
-        : new PeerUnavailable({ peer: seat.name, reason })
+/** Gets the peers' lists together, and waits for them in order until one decides the name. */
+const search = Effect.fnUntraced(function* <K extends Lookup.Kind>(
+  query: Query<K>,
+  onWait: (peer: string) => void
+): Effect.fn.Return<Naming.Address, NotFound[K] | UncertainName, Scope.Scope> {
+  const { caller, kind, name, operator } = query
+  const catalog = caller.state.catalogs[kind]
+  const peers = caller.peers().filter(({ hosted }) => !hosted.isUsersOwn)
+  const likelyOwner = operator.catalogs[kind].resolve(name)?.peer
+  const split = peers.findIndex(({ hosted }) => hosted.name === likelyOwner) + 1
+
+  for (const batch of [peers.slice(0, split), peers.slice(split)]) {
+    const updates = yield* Effect.forEach(batch, (peer) =>
+      Effect.map(Effect.forkScoped(updateIfBehind(query, peer)), (fiber) => [peer.hosted.name, fiber] as const)
     )
-  })
-}
-
-/** `find`, held to a call's deadline if it has to wait. */
-const findFor = <K extends Feed.Kind, U>(call: Call.Call, ...args: Parameters<typeof find<K, U>>) => {
-  const finding = find(...args)
-  return Exit.isExit(finding) ? finding : Call.bounded(call, args[1].method, finding)
-}
-
-/** The catalog entry that a name routes to. */
-export const tool = Effect.fnUntraced(function* (
-  view: View,
-  name: string
-): Effect.fn.Return<Tool, UnknownTool | PeerUnavailable> {
-  const [seat, address] = yield* seatAt(view, tools, name, view.tools.resolve(name) ?? (yield* view.tools.await(name)))
-  yield* seat.connect
-  return { ...(yield* find(view, tools, seat, name, address.localName)), ...address, name: view.tools.nameOf(address) }
-})
-
-/** Calls a tool. `rules` is the policy that the host was built with. */
-export const callTool = (
-  view: View,
-  rules: ReadonlyArray<Policy.Rules>,
-  name: string,
-  args: JsonObject,
-  given: Call.CallOptions | undefined
-): Effect.Effect<Wire.CallToolResult, ToolCallError> =>
-  route(view, tools, name, given, (seat, { peer, localName }, options) => {
-    if (!Predicate.isObject(args))
-      return Effect.fail(new InvalidRequest({ peer, method: tools.method, detail: "its arguments are not an object" }))
-    const { trust = "untrusted" } = seat.connector.settings
-    const journey: ReplayState = { method: tools.method, effect: "write" }
-    let approved: Policy.Request | undefined
-
-    const send = (
-      session: Session,
-      call: Call.Call,
-      tool: Wire.Tool
-    ): Effect.Effect<Wire.CallToolResult, ToolCallError> => {
-      journey.effect = Replay.isRepeatable(tool, trust === "trusted", options?.idempotent === true)
-        ? "idempotent"
-        : "write"
-      // The server that came back may no longer vouch for the tool.
-      if (journey.lost !== undefined && journey.effect === "write") return Effect.fail(journey.lost)
-      const own = Context.get(call.services, Policy.Policy)
-      if (rules.length + own.length === 0) return session.callTool(tool, args, call)
-      const request = { peer, trust, serverInfo: session.description().serverInfo, tool, arguments: args }
-      // A replay is not put to a person again, unless the server came back as something else.
-      const approval = Json.equals(approved, request)
-        ? Effect.void
-        : Call.offTheClock(call, Policy.enforce([...rules, ...own], request))
-      return Effect.flatMap(approval, () => {
-        approved = request
-        return session.callTool(tool, args, call)
-      })
+    for (const [peer, update] of updates) {
+      onWait(peer)
+      yield* Fiber.await(update)
+      const current = caller.peers()
+      catalog.update(current)
+      const address = resolve(query)
+      if (address !== undefined) return address
+      const asked = current.filter(({ hosted }) => Naming.byCodePoint(hosted.name, peer) <= 0)
+      const uncertainty = catalog.uncertainty(asked, name)
+      if (uncertainty !== undefined) return yield* uncertainty
     }
+  }
+  return yield* Effect.fail(notFound(query))
+}, Effect.scoped)
 
-    return dispatch(seat, journey, options, (session, call) =>
-      Effect.flatMapEager(findFor(call, view, tools, seat, name, localName), (tool) => send(session, call, tool))
+/** Finds the owner of a name. Only a name that nobody has claimed yet waits. */
+export const route = <K extends Lookup.Kind>(
+  query: Query<K>,
+  options: CallOptions | undefined
+): Effect.Effect<Route, RouteError<K> | RequestTimeout> => {
+  const known = resolve(query)
+  if (known !== undefined) return routeTo(query, known, options)
+
+  let peer = ""
+  const searching = search(query, (name) => (peer = name))
+  const afterMs = options?.totalTimeout === undefined ? undefined : Options.millis(options.totalTimeout)
+  if (afterMs === undefined) return Effect.flatMap(searching, (address) => routeTo(query, address, options))
+
+  const method = Lookup.methods[query.kind]
+  const late = () =>
+    Effect.fail(new RequestTimeout({ peer, method, deadline: "totalTimeout", afterMs, outcome: "not-sent" }))
+  return Effect.clockWith((clock) => {
+    const expiresAt = Timer.now(clock) + afterMs
+    return Effect.flatMap(Effect.timeoutOrElse(searching, { duration: afterMs, orElse: late }), (address) =>
+      routeTo(query, address, { ...options, totalTimeout: Math.max(expiresAt - Timer.now(clock), 0.001) })
     )
   })
-
-/** Fills in a prompt. */
-export const getPrompt = (
-  view: View,
-  name: string,
-  args: JsonObject,
-  given: Call.CallOptions | undefined
-): ReturnType<Host["getPrompt"]> =>
-  route(view, prompts, name, given, (seat, { localName }, options) =>
-    dispatch(seat, { method: prompts.method, effect: "read" }, options, (session, call) =>
-      Effect.flatMapEager(findFor(call, view, prompts, seat, name, localName), () =>
-        session.getPrompt(localName, args, call)
-      )
-    )
-  )
+}

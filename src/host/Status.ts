@@ -1,30 +1,71 @@
 /** The capability table. */
-import type { Trust } from "../core/Options.ts"
-import type { JsonObject } from "../internal/Json.ts"
-import type { Notice } from "../protocol/Notice.ts"
-import type { Era } from "../protocol/Revision.ts"
-import type { PeerError } from "../protocol/RoutingError.ts"
-import type { Implementation } from "../protocol/Wire.ts"
+import * as Schema from "effect/Schema"
+import { Notice } from "../protocol/Notice.ts"
+import { Era } from "../protocol/Revision.ts"
+import { PeerError } from "../protocol/RoutingError.ts"
+import * as Wire from "../protocol/Wire.ts"
+import type { ContextPeer } from "./ContextPeer.ts"
 
 /** One row of the table. */
-export interface PeerStatus {
-  readonly name: string
-  readonly state: "connecting" | "ready" | "unavailable" | "disabled"
+export const PeerStatus = Schema.Struct({
+  name: Schema.String,
+  /** `idle`: nobody has needed it yet. */
+  state: Schema.Literals(["idle", "connecting", "ready", "unavailable", "disabled"]),
   /** `unknown` whenever there is no connection. */
-  readonly era: Era | "unknown"
-  readonly protocolVersion?: string | undefined
-  readonly serverInfo?: Implementation | undefined
-  readonly instructions?: string | undefined
-  readonly capabilities: JsonObject
-  readonly trust: Trust
+  era: Schema.Literals([...Era.literals, "unknown"]),
+  protocolVersion: Schema.optional(Schema.String),
+  serverInfo: Schema.optional(Wire.Implementation),
+  instructions: Schema.optional(Schema.String),
+  capabilities: Wire.AnyObject,
+  trust: Schema.Literals(["trusted", "untrusted"]),
   /** How many usable tools it lists. */
-  readonly tools: number
+  tools: Schema.Number,
   /** Why it is unavailable or, if it is ready, why its tools could not be listed. */
-  readonly error?: PeerError | undefined
-}
+  error: Schema.optional(PeerError)
+})
+export type PeerStatus = typeof PeerStatus.Type
 
 /** The table and the recent notices, as one authorization context sees them. Peers are in order of name. */
-export interface Status {
-  readonly peers: ReadonlyArray<PeerStatus>
-  readonly notices: ReadonlyArray<Notice>
+export const Status = Schema.Struct({ peers: Schema.Array(PeerStatus), notices: Schema.Array(Notice) })
+export type Status = typeof Status.Type
+
+/** The row of a peer as it stands. */
+export const rowOf = (peer: ContextPeer): PeerStatus => {
+  const { name, trust = "untrusted" } = peer.hosted.connector.settings
+  const row = { name, era: "unknown", capabilities: {}, trust, tools: 0 } as const
+  const { state } = peer.supervisor
+  switch (state._tag) {
+    case "Idle":
+      return { ...row, state: "idle" }
+    case "Off":
+      return { ...row, state: state.reason === "disabled" ? "disabled" : "unavailable" }
+    // A peer that keeps failing stays unavailable while it is tried again.
+    case "Connecting":
+    case "Down":
+      return state.error === undefined
+        ? { ...row, state: "connecting" }
+        : { ...row, state: "unavailable", error: state.error }
+    case "Ready": {
+      const tools = peer.lists("tools")
+      const answer = tools.on(state.session)
+      if (answer === undefined) return { ...row, state: tools.isLoading() || peer.following ? "connecting" : "idle" }
+      const { listing, error } = answer
+      const listed = listing === undefined ? { error } : { tools: listing.items.length, error: undefined }
+      return { ...row, ...state.session.description(), state: "ready", ...listed }
+    }
+  }
 }
+
+/** The recent notices about these peers that their user may see. */
+export const noticesOf = (peers: ReadonlyArray<ContextPeer>): ReadonlyArray<Notice> =>
+  peers.flatMap(({ hosted, reporter, user }) => [
+    ...hosted.toEveryone.recent(),
+    ...(user === undefined ? hosted.toOperator.recent() : []),
+    ...reporter.recent()
+  ])
+
+/** The status of these peers as it stands. */
+export const of = (peers: ReadonlyArray<ContextPeer>): Status => ({
+  peers: peers.map(rowOf),
+  notices: noticesOf(peers)
+})

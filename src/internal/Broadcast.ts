@@ -1,39 +1,56 @@
-/** Events from plain callbacks to any number of streams. No consumer can hold up the publisher or another consumer. */
-import * as Effect from "effect/Effect"
+/**
+ * Events from plain callbacks to any number of consumers. No consumer can hold up the publisher or another consumer.
+ *
+ * Unlike a `PubSub` it is made and published to without a fiber, and holds no buffer while nobody listens.
+ */
 import type * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
 import * as Queue from "effect/Queue"
+import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 
 /** A source of events. */
-export interface Broadcast<A> {
-  readonly publish: (event: A) => void
-  /** The events of `first`, then those published from then on. A consumer that falls behind loses the oldest. */
-  readonly stream: (first?: () => Iterable<A>) => Stream.Stream<A>
-  /** Ends every stream, present and future. */
-  readonly end: () => void
-}
+export class Broadcast<A> {
+  #queues: Set<Queue.Queue<A, Cause.Done>> | undefined
+  #isEnded = false
 
-/** `capacity` is how far each consumer may fall behind. */
-export const make = <A>(capacity: number): Broadcast<A> => {
-  const queues = new Set<Queue.Queue<A, Cause.Done>>()
-  let ended = false
+  publish(event: A): void {
+    this.#queues?.forEach((queue) => Queue.offerUnsafe(queue, event))
+  }
 
-  const join = Effect.acquireRelease(
-    Effect.tap(Queue.sliding<A, Cause.Done>(capacity), (queue) =>
-      Effect.sync(() => (ended ? Queue.endUnsafe(queue) : queues.add(queue)))
-    ),
-    (queue) => Effect.sync(() => queues.delete(queue))
-  )
+  /** Ends every subscription, present and future. */
+  end(): void {
+    this.#isEnded = true
+    this.#queues?.forEach((queue) => Queue.endUnsafe(queue))
+  }
 
-  return {
-    publish: (event) => queues.forEach((queue) => Queue.offerUnsafe(queue, event)),
-    stream: (first = () => []) =>
-      Stream.unwrap(
-        Effect.map(join, (queue) => Stream.concat(Stream.fromIterable([...first()]), Stream.fromQueue(queue)))
-      ),
-    end: () => {
-      ended = true
-      queues.forEach((queue) => Queue.endUnsafe(queue))
-    }
+  /** One queue for the events of several sources, from now on. Past `capacity` it loses the oldest. */
+  static subscribe<A>(
+    sources: ReadonlyArray<Broadcast<A>>,
+    capacity: number
+  ): Effect.Effect<Queue.Dequeue<A, Cause.Done>, never, Scope.Scope> {
+    return Effect.acquireRelease(
+      Effect.map(Queue.sliding<A, Cause.Done>(capacity), (queue) => {
+        for (const source of sources) {
+          if (source.#isEnded) Queue.endUnsafe(queue)
+          else (source.#queues ??= new Set()).add(queue)
+        }
+        return queue
+      }),
+      (queue) => Effect.sync(() => sources.forEach((source) => source.#queues?.delete(queue)))
+    )
+  }
+
+  /** The events of `first`, and then those of `subscribe`. */
+  static stream<A>(
+    sources: ReadonlyArray<Broadcast<A>>,
+    capacity: number,
+    first: () => ReadonlyArray<A> = () => []
+  ): Stream.Stream<A> {
+    return Stream.unwrap(
+      Effect.map(Broadcast.subscribe(sources, capacity), (queue) =>
+        Stream.concat(Stream.fromIterable(first()), Stream.fromQueue(queue))
+      )
+    )
   }
 }

@@ -1,7 +1,7 @@
 /**
- * Answers kept by TTL and by authorization context.
+ * Answers kept by TTL and by owner.
  *
- * Effect's `Cache` does not fit: here only the answer says whether other contexts may have it, and an answer that was
+ * Effect's `Cache` does not fit: here only the answer says whether other owners may have it, and an answer that was
  * invalidated on its way must not be kept.
  */
 import type * as Clock from "effect/Clock"
@@ -12,6 +12,7 @@ import * as Option from "effect/Option"
 import type { Freshness } from "../core/Freshness.ts"
 import type { RequestTimeout } from "../protocol/RequestError.ts"
 import * as Call from "../rpc/Call.ts"
+import type { Owner } from "../rpc/Owner.ts"
 
 /** An answer, and what the cache needs to know about it. */
 export interface Fetched<A> extends Freshness {
@@ -20,24 +21,24 @@ export interface Fetched<A> extends Freshness {
   readonly weight: number
 }
 
-/** Where `owner` may be left out, that means every context. */
+/** Where `owner` may be left out, that means every owner. */
 export interface Cache<A, E> {
-  /** The answer that a context may use without asking again. */
-  readonly fresh: (key: string, owner: string) => A | undefined
-  /** The last answer that a context may see, however old. */
-  readonly last: (key: string, owner: string) => A | undefined
+  /** The answer that an owner may use without asking again. */
+  readonly fresh: (key: string, owner: Owner) => A | undefined
+  /** The last answer that an owner may see, however old. */
+  readonly last: (key: string, owner: Owner) => A | undefined
   /** A fresh answer, or that of a fetch under way, or that of a new one. */
   readonly get: (
     key: string,
     call: Call.Call,
     fetch: Effect.Effect<Fetched<A>, E>
   ) => Effect.Effect<A, E | RequestTimeout>
-  /** Makes a context's answer stale, and the public one. */
-  readonly invalidate: (key: string, owner?: string) => void
-  /** Drops a context's answers, and the public ones. */
-  readonly clear: (owner?: string) => void
-  /** Drops a context's answers alone. */
-  readonly forget: (owner: string) => void
+  /** Makes an owner's answer stale, and the public one. */
+  readonly invalidate: (key: string, owner?: Owner) => void
+  /** Drops an owner's answers, and the public ones. */
+  readonly clear: (owner?: Owner) => void
+  /** Drops an owner's answers alone. */
+  readonly forget: (owner: Owner) => void
 }
 
 /** How a cache is set up. */
@@ -51,7 +52,7 @@ export interface Options {
 }
 
 const everyone = Symbol("public")
-type Audience = string | typeof everyone
+type Audience = Owner | typeof everyone
 
 interface Entry<A> {
   readonly key: string
@@ -62,23 +63,26 @@ interface Entry<A> {
 }
 
 interface Flight<A, E> {
-  readonly landed: Deferred.Deferred<Exit.Exit<Fetched<A>, E>>
+  readonly done: Deferred.Deferred<Exit.Exit<Fetched<A>, E>>
   readonly call: Call.Call
-  /** Its answer may predate a change. */
-  overtaken: boolean
+  /** Its owner has heard of a change since it began. */
+  isOutdated: boolean
+  /** The slot's `changes` when it began. A public answer is outdated by a change that anybody has heard of. */
+  readonly changes: number
 }
 
 interface Slot<A, E> {
   readonly entries: Map<Audience, Entry<A>>
-  readonly flights: Map<string, Flight<A, E>>
+  readonly flights: Map<Owner, Flight<A, E>>
+  changes: number
 }
 
 /** What comes of one caller's input is for that caller alone. */
-const isJoinable = <A, E>(flight: Flight<A, E>): boolean => !flight.overtaken && flight.call.rounds === 0
+const isJoinable = <A, E>(flight: Flight<A, E>): boolean => !flight.isOutdated && !Call.hasBegun(flight.call)
 
 const capacity = { entries: 10_000, weight: 64 * 1024 * 1024 }
-/** How long to wait for another context's fetch, in the hope that its answer is public. */
-const hope = "1 second"
+/** How long to wait for another owner's fetch, in case its answer is public. */
+const publicWait = "1 second"
 
 /** An empty cache. Past its capacity, the answers that were used longest ago go. */
 export const make = <A, E extends { readonly _tag: string }>({
@@ -89,9 +93,12 @@ export const make = <A, E extends { readonly _tag: string }>({
 }: Options): Cache<A, E> => {
   const slots = new Map<string, Slot<A, E>>()
   const byAge = new Set<Entry<A>>()
+  const byAudience = new Map<Audience, Set<Entry<A>>>()
   let weight = 0
 
-  const tidy = (key: string): void => {
+  const entriesOf = (audience: Audience): Iterable<Entry<A>> => byAudience.get(audience) ?? []
+
+  const dropIfEmpty = (key: string): void => {
     const slot = slots.get(key)
     if (slot?.entries.size === 0 && slot.flights.size === 0) slots.delete(key)
   }
@@ -99,15 +106,18 @@ export const make = <A, E extends { readonly _tag: string }>({
   const drop = (entry: Entry<A> | undefined): void => {
     if (entry === undefined) return
     byAge.delete(entry)
+    const own = byAudience.get(entry.audience)
+    if (own?.delete(entry) === true && own.size === 0) byAudience.delete(entry.audience)
     weight -= entry.weight
     slots.get(entry.key)?.entries.delete(entry.audience)
-    tidy(entry.key)
+    dropIfEmpty(entry.key)
   }
 
   const keep = (slot: Slot<A, E>, entry: Entry<A>): void => {
     drop(slot.entries.get(entry.audience))
     slot.entries.set(entry.audience, entry)
     byAge.add(entry)
+    byAudience.set(entry.audience, (byAudience.get(entry.audience) ?? new Set()).add(entry))
     weight += entry.weight
     for (const oldest of byAge) {
       if (byAge.size <= capacity.entries && weight <= capacity.weight) break
@@ -115,8 +125,8 @@ export const make = <A, E extends { readonly _tag: string }>({
     }
   }
 
-  // A context that has had a private answer is not served the public one: the server has told them apart.
-  const visible = (key: string, owner: string): Entry<A> | undefined => {
+  // An owner who has had a private answer is not served the public one: the server has told them apart.
+  const visible = (key: string, owner: Owner): Entry<A> | undefined => {
     const entries = slots.get(key)?.entries
     return entries?.get(owner) ?? entries?.get(everyone)
   }
@@ -129,29 +139,30 @@ export const make = <A, E extends { readonly _tag: string }>({
     return entry.value
   }
 
-  const lead = (key: string, call: Call.Call, fetch: Effect.Effect<Fetched<A>, E>): Effect.Effect<A, E> => {
+  const fetchAndKeep = (key: string, call: Call.Call, fetch: Effect.Effect<Fetched<A>, E>): Effect.Effect<A, E> => {
     const { owner } = call
-    const slot = slots.get(key) ?? { entries: new Map(), flights: new Map() }
-    const flight: Flight<A, E> = { landed: Deferred.makeUnsafe(), call, overtaken: false }
+    const slot = slots.get(key) ?? { entries: new Map(), flights: new Map(), changes: 0 }
+    const flight: Flight<A, E> = { done: Deferred.makeUnsafe(), call, isOutdated: false, changes: slot.changes }
     slots.set(key, slot)
     slot.flights.set(owner, flight)
-    const land = (exit: Exit.Exit<Fetched<A>, E>): void => {
+    const finish = (exit: Exit.Exit<Fetched<A>, E>): void => {
       if (slot.flights.get(owner) === flight) {
         if (Exit.isSuccess(exit)) {
           const { value, weight, isPublic } = exit.value
-          const staleAt = flight.overtaken ? -Infinity : exit.value.staleAt
+          const staleAt =
+            flight.isOutdated || (isPublic && flight.changes !== slot.changes) ? -Infinity : exit.value.staleAt
           drop(slot.entries.get(owner))
           if (keepStale || staleAt > clock.currentTimeMillisUnsafe()) {
             keep(slot, { key, audience: isPublic ? everyone : owner, value, weight, staleAt })
           }
         }
         slot.flights.delete(owner)
-        tidy(key)
+        dropIfEmpty(key)
       }
-      Deferred.doneUnsafe(flight.landed, Effect.succeed(exit))
+      Deferred.doneUnsafe(flight.done, Effect.succeed(exit))
     }
     return Effect.map(
-      Effect.onExit(fetch, (exit) => Effect.sync(() => land(exit))),
+      Effect.onExit(fetch, (exit) => Effect.sync(() => finish(exit))),
       ({ value }) => value
     )
   }
@@ -160,7 +171,7 @@ export const make = <A, E extends { readonly _tag: string }>({
     key: string,
     call: Call.Call,
     fetch: Effect.Effect<Fetched<A>, E>,
-    mayHope: boolean
+    mayShare: boolean
   ): Effect.Effect<A, E | RequestTimeout> =>
     // Not interruptible between announcing a flight and guarding it, or its followers would wait for nothing.
     Effect.uninterruptibleMask((restore): Effect.Effect<A, E | RequestTimeout> => {
@@ -174,28 +185,28 @@ export const make = <A, E extends { readonly _tag: string }>({
 
       const own = slot?.flights.get(call.owner)
       if (own !== undefined && isJoinable(own)) {
-        const landing = Call.bounded(call, method, Effect.timeoutOption(Deferred.await(own.landed), call.idleMs))
+        const waiting = Call.bounded(call, method, Effect.timeoutOption(Deferred.await(own.done), call.idleMs))
         return restore(
-          Effect.flatMap(landing, (landed): Effect.Effect<A, E | RequestTimeout> => {
-            if (own.call.rounds > 0) return again()
-            if (Option.isNone(landed)) return Effect.fail(Call.timeout(call, method, "not-sent", false))
-            if (Exit.isSuccess(landed.value)) return Effect.succeed(landed.value.value.value)
+          Effect.flatMap(waiting, (ended): Effect.Effect<A, E | RequestTimeout> => {
+            if (Call.hasBegun(own.call)) return again()
+            if (Option.isNone(ended)) return Effect.fail(Call.timeout(call, method, "not-sent", false))
+            if (Exit.isSuccess(ended.value)) return Effect.succeed(ended.value.value.value)
             // The other caller's interruption, or its deadline, is not this one's.
-            const error = Option.getOrUndefined(Exit.findErrorOption(landed.value))
+            const error = Option.getOrUndefined(Exit.findErrorOption(ended.value))
             return error === undefined || error._tag === "RequestTimeout" ? again() : Effect.fail(error)
           })
         )
       }
 
       const knownPrivate = slot !== undefined && slot.entries.size > (slot.entries.has(everyone) ? 1 : 0)
-      const other = mayHope && !knownPrivate ? slot?.flights.values().next().value : undefined
-      if (other === undefined || !isJoinable(other)) return lead(key, call, restore(fetch))
+      const other = mayShare && !knownPrivate ? slot?.flights.values().next().value : undefined
+      if (other === undefined || !isJoinable(other)) return fetchAndKeep(key, call, restore(fetch))
       return restore(
         Effect.flatMap(
-          Call.bounded(call, method, Effect.timeoutOption(Deferred.await(other.landed), hope)),
-          (landed) => {
-            const answer = Option.getOrUndefined(Option.flatMap(landed, Exit.getSuccess))
-            return answer?.isPublic === true ? Effect.succeed(answer.value) : again()
+          Call.bounded(call, method, Effect.timeoutOption(Deferred.await(other.done), publicWait)),
+          (ended) => {
+            const answer = Option.getOrUndefined(Option.flatMap(ended, Exit.getSuccess))
+            return answer?.isPublic === true && other.changes === slot?.changes ? Effect.succeed(answer.value) : again()
           }
         )
       )
@@ -206,9 +217,9 @@ export const make = <A, E extends { readonly _tag: string }>({
     if (slot === undefined) return
     const entries = owner === undefined ? slot.entries.values() : [slot.entries.get(owner), slot.entries.get(everyone)]
     for (const entry of entries) if (entry !== undefined) entry.staleAt = -Infinity
-    const flights =
-      owner === undefined || slot.entries.has(everyone) ? slot.flights.values() : [slot.flights.get(owner)]
-    for (const flight of flights) if (flight !== undefined) flight.overtaken = true
+    const flights = owner === undefined ? slot.flights.values() : [slot.flights.get(owner)]
+    for (const flight of flights) if (flight !== undefined) flight.isOutdated = true
+    slot.changes++
   }
 
   return {
@@ -218,9 +229,9 @@ export const make = <A, E extends { readonly _tag: string }>({
     invalidate,
     clear: (owner) => {
       for (const key of slots.keys()) invalidate(key, owner)
-      for (const entry of byAge)
-        if (owner === undefined || entry.audience === owner || entry.audience === everyone) drop(entry)
+      const entries = owner === undefined ? byAge : [...entriesOf(owner), ...entriesOf(everyone)]
+      for (const entry of entries) drop(entry)
     },
-    forget: (owner) => slots.forEach((slot) => drop(slot.entries.get(owner)))
+    forget: (owner) => [...entriesOf(owner)].forEach(drop)
   }
 }

@@ -1,39 +1,78 @@
 /** One named peer, from which sessions are opened again and again. It holds what outlives a connection. */
 import * as Clock from "effect/Clock"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import type * as Scope from "effect/Scope"
-import * as AuthContext from "../auth/AuthContext.ts"
 import * as Capability from "../core/Capability.ts"
+import * as Options from "../core/Options.ts"
+import type { EraDeps } from "../era/Era.ts"
+import * as Handlers from "../era/Handlers.ts"
+import * as Negotiation from "../era/Negotiation.ts"
 import * as Decode from "../internal/Decode.ts"
+import * as Limiter from "../internal/Limiter.ts"
+import * as Slots from "../internal/Slots.ts"
+import * as Timer from "../internal/Timer.ts"
 import type { NegotiationError } from "../protocol/NegotiationError.ts"
 import { InvalidConfig } from "../protocol/NegotiationError.ts"
-import type { StepData, Step } from "../protocol/Step.ts"
+import type { NoticeData } from "../protocol/Notice.ts"
+import type { Step, StepData } from "../protocol/Step.ts"
 import * as Wire from "../protocol/Wire.ts"
-import type { Transport } from "../transport/Transport.ts"
-import type { EraDeps } from "../era/Era.ts"
-import { Input } from "../era/Input.ts"
-import * as Negotiation from "../era/Negotiation.ts"
-import * as Options from "../core/Options.ts"
+import type { Owner } from "../rpc/Owner.ts"
 import * as Rpc from "../rpc/Rpc.ts"
-import * as Session from "./Session.ts"
+import type { Transport } from "../transport/Transport.ts"
 import * as PeerCaches from "./PeerCaches.ts"
+import * as Session from "./Session.ts"
+import * as Stderr from "./Stderr.ts"
 import * as Telemetry from "./Telemetry.ts"
-import * as Timing from "../rpc/Timing.ts"
 
-/** Hears all that a connection has to tell. */
-export interface Observer extends Session.Observer {
+/** How to reach a server, and what to allow it. */
+export interface Definition {
+  readonly options: Options.Options
+  readonly transport: Transport["Service"]
+  /** What its Layer was given. The policies and input handlers in it apply to this peer. */
+  readonly services: Context.Context<never>
+}
+
+/** The bounds that all peers of a host share. */
+export interface HostLimits extends Omit<Rpc.Limiters, "peer"> {
+  readonly streams: Slots.Slots
+}
+
+/** With the defaults, a host's sockets stay well under the usual limit of 1,024 file descriptors. */
+export const hostLimits = ({
+  maxRequests = 384,
+  maxStreams = 192
+}: {
+  readonly maxRequests?: number | undefined
+  readonly maxStreams?: number | undefined
+}): HostLimits => ({
+  host: Limiter.make(maxRequests),
+  notifications: Limiter.make(64),
+  streams: Slots.make(maxStreams)
+})
+
+/** Who a connection is for, and where its news goes. */
+export interface OpenOptions {
+  readonly owner: Owner
+  /** Whether it serves other owners too. */
+  readonly isShared: boolean
+  /** Added to the deadlines of the negotiation. */
+  readonly extraMs: number
   readonly step: (step: Step) => void
-  /** A server's log message, and the context that it is for. */
-  readonly log: (message: Wire.LogMessage, owner: string) => void
+  /** Raises a notice for everyone who uses the connection. */
+  readonly notice: (data: NoticeData) => void
+  /** If set, a process's stderr goes here, and is in no error. */
+  readonly stderr: ((data: NoticeData) => void) | undefined
 }
 
 /** A peer that is ready to be connected to. */
 export interface Connector extends Rpc.Target {
+  readonly services: Context.Context<never>
   readonly caches: PeerCaches.PeerCaches
   readonly telemetry: Telemetry.Telemetry
-  /** Connects and negotiates, for the fiber's authorization context. */
-  readonly open: (observer: Observer) => Effect.Effect<Session.Session, NegotiationError, Scope.Scope>
+  /** Connects and negotiates, with the credentials of the fiber's authorization context. */
+  readonly open: (options: OpenOptions) => Effect.Effect<Session.Session, NegotiationError, Scope.Scope>
 }
 
 /** The transport of a peer that cannot be used: every connection fails with the reason. */
@@ -44,79 +83,90 @@ export const unusable = (error: InvalidConfig): Transport["Service"] => ({
 
 const decodeLog = Decode.make(Wire.LogMessage)
 
+/** Opens one connection, on which no message has been sent yet. */
+const connect = (
+  target: Rpc.Target,
+  handlers: EraDeps["handlers"],
+  { owner, notice }: OpenOptions,
+  record: (step: StepData) => void
+): Negotiation.Negotiator["open"] => {
+  let isNoisy = false
+  const onNoise = (): void => {
+    if (!isNoisy) notice({ _tag: "Noise" })
+    isNoisy = true
+  }
+  return Rpc.open(target, owner, onNoise).pipe(
+    Effect.tapError((error) => Effect.sync(() => record({ _tag: "Failed", reason: error.message }))),
+    Effect.map((rpc): EraDeps => {
+      record({ _tag: "Opened" })
+      const log: EraDeps["log"] = (params, origin) => {
+        const message = decodeLog(params)
+        if (Result.isSuccess(message)) (rpc.likelyOwner(origin) ?? owner).log(message.success)
+      }
+      return { target, rpc, owner, handlers, notice, log }
+    })
+  )
+}
+
 /** Never fails: options that cannot be used make a connector whose every connection does. */
 export const make = Effect.fnUntraced(function* (
   name: string,
-  options: Options.Options,
-  transport: Transport["Service"]
+  definition: Definition,
+  limits: HostLimits
 ): Effect.fn.Return<Connector> {
-  const settled = yield* Effect.result(Options.settle(name, options))
-  if (Result.isFailure(settled)) {
-    return yield* make(name, { required: options.required, disabled: options.disabled }, unusable(settled.failure))
+  const { options } = definition
+  const resolved = yield* Effect.result(Options.settle(name, options))
+  if (Result.isFailure(resolved)) {
+    const kept = { required: options.required, disabled: options.disabled }
+    return yield* make(name, { ...definition, options: kept, transport: unusable(resolved.failure) }, limits)
   }
-  const settings = settled.success
-  if (settings.disabled === true)
-    transport = unusable(new InvalidConfig({ peer: name, key: "disabled", detail: "The peer is never started." }))
+  const settings = resolved.success
+  const transport =
+    settings.disabled === true
+      ? unusable(new InvalidConfig({ peer: name, key: "disabled", detail: "The peer is never started." }))
+      : definition.transport
+  const isHttp = transport.kind === "http"
+  const services = Context.merge(yield* Effect.context<never>(), definition.services)
+  const handlers = Handlers.of(services)
   const clock = yield* Clock.Clock
   let lastId = 0
-  const target: Rpc.Target = {
-    settings,
-    clock,
-    transport,
-    isShared: transport.kind === "stdio",
-    nextId: () => ++lastId
-  }
+  const limiters = isHttp ? { ...limits, peer: Limiter.make(settings.limits.requests) } : undefined
+  const base: Rpc.Target = { settings, clock, transport, limiters, nextId: () => ++lastId }
   const telemetry = Telemetry.make(name, transport.kind, clock)
   const caches = PeerCaches.make(clock, telemetry)
-  const shownModern = new Set<string>()
+  const history: Negotiation.Negotiator["history"] = new Map()
 
-  const open = Effect.fnUntraced(function* (observer: Observer) {
-    const { key } = yield* AuthContext.Current
-    const handlers = yield* Input
-    const startedAt = Timing.now(clock)
-    const record = (step: StepData): void => observer.step({ ...step, atMs: Timing.now(clock) - startedAt })
-    let isNoisy = false
-    const onNoise = (): void => {
-      if (!isNoisy) observer.notice({ _tag: "Noise" })
-      isNoisy = true
-    }
+  const open = Effect.fnUntraced(function* (request: OpenOptions) {
+    const { owner, isShared, extraMs, notice, stderr } = request
+    const login = JSON.stringify([owner.user, owner.token])
+    const target = stderr === undefined || isHttp ? base : { ...base, transport: Stderr.divert(transport, stderr) }
+    const startedAt = Timer.now(clock)
+    const record = (step: StepData): void => request.step({ atMs: Timer.now(clock) - startedAt, ...step })
 
-    const connection = Rpc.open(target, onNoise).pipe(
-      Effect.tapError((error) => Effect.sync(() => record({ _tag: "Failed", reason: error.message }))),
-      Effect.map((rpc): EraDeps => {
-        record({ _tag: "Opened" })
-        const log: EraDeps["log"] = (params, origin) => {
-          const message = decodeLog(params)
-          // What cannot be traced to one user's call goes to the context that the connection was opened in.
-          if (Result.isSuccess(message)) observer.log(message.success, rpc.ownerBehind(origin) ?? key)
-        }
-        return { target, rpc, handlers, notice: observer.notice, log }
-      })
-    )
     const { rpc, era } = yield* telemetry.negotiation(
-      Negotiation.negotiate({ target, open: connection, record, key, shownModern }),
+      Negotiation.negotiate({
+        target,
+        open: connect(target, handlers, request, record),
+        record,
+        extraMs,
+        history,
+        login
+      }),
       (agreement) => agreement.era.description()
     )
-
     const unmet = Capability.unmet(settings, era.description())
     if (unmet !== undefined) {
       record({ _tag: "Decided", rule: unmet.message })
       return yield* unmet
     }
-    const reportWants = (): void => {
-      for (const capability of settings.wants ?? []) {
-        if (!Capability.has(era.description().capabilities, capability))
-          observer.notice({ _tag: "CapabilityMissing", capability })
-      }
+    // The operator's streams are as many as the application asks for. Users' grow with their number.
+    const streams = isHttp && owner.user !== undefined ? limits.streams : undefined
+    const onHung = (): void => {
+      if (era.description().era === "modern") history.set(login, "hung")
     }
-    reportWants()
-    const changed: Session.Observer["changed"] = (what) => {
-      if (what === "description") reportWants()
-      observer.changed(what)
-    }
-    const serves = target.isShared ? undefined : key
-    return yield* Session.make({ target, rpc, era, caches, telemetry, serves }, { notice: observer.notice, changed })
+    const affected = isShared ? undefined : owner
+    return yield* Session.make({ target, rpc, era, owner, affected, caches, telemetry, streams, notice, onHung })
   })
 
-  return { ...target, caches, telemetry, open }
+  return { ...base, services, caches, telemetry, open }
 })

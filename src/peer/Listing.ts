@@ -3,10 +3,11 @@ import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import * as Freshness from "../core/Freshness.ts"
+import * as Canonical from "../internal/Canonical.ts"
 import * as Decode from "../internal/Decode.ts"
 import type { JsonObject } from "../internal/Json.ts"
 import * as Json from "../internal/Json.ts"
-import type { NoticeData, ListKind, Skipped } from "../protocol/Notice.ts"
+import { ListKind, type NoticeData, type Skipped } from "../protocol/Notice.ts"
 import type { RequestError } from "../protocol/RequestError.ts"
 import { InvalidResult, LimitExceeded } from "../protocol/RequestError.ts"
 import { quote, some } from "../internal/Text.ts"
@@ -30,7 +31,7 @@ export interface Listing<A> {
   /** By name, URI or URI template. */
   readonly byKey: ReadonlyMap<string, A>
   /** What was wrong with it. */
-  readonly facts: ReadonlyArray<NoticeData>
+  readonly notices: ReadonlyArray<NoticeData>
   /** All that it was made from. Two lists with equal sources are interchangeable. */
   readonly source: {
     readonly revision: string
@@ -43,6 +44,7 @@ export interface Listing<A> {
 
 interface Kind<A> {
   readonly method: string
+  /** Also the name under which changes to it are announced. */
   readonly capability: string
   readonly key: string
   readonly decode: (item: unknown, era: Era) => Result.Result<A, string>
@@ -61,8 +63,8 @@ const decodeTool = (item: unknown, era: Era): Result.Result<Wire.Tool, string> =
     inputSchema.type === undefined
       ? { ...decoded.success, inputSchema: { ...inputSchema, type: "object" } }
       : decoded.success
-  const objection = era.objection(tool)
-  return objection === undefined ? Result.succeed(tool) : Result.fail(objection)
+  const reason = era.whyUnusable(tool)
+  return reason === undefined ? Result.succeed(tool) : Result.fail(reason)
 }
 
 /** How each list is asked for and read. Its items are in the result's field of the same name. */
@@ -79,7 +81,15 @@ export const kinds: { readonly [K in ListKind]: Kind<Items[K]> } = {
 }
 
 /** Every kind of list. */
-export const all: ReadonlyArray<ListKind> = ["tools", "prompts", "resources", "resourceTemplates"]
+export const all: ReadonlyArray<ListKind> = ListKind.literals
+
+/** The list of a server that does not declare the capability for it. */
+export const empty: Listing<never> = {
+  items: [],
+  byKey: new Map<string, never>(),
+  notices: [],
+  source: { revision: "", isPublic: true, texts: [], cycled: false }
+}
 
 /** Whether a tool passes the operator's filters, which may give its own name or its address. */
 const toolFilter = ({ name: peer, includeTools, excludeTools }: Settings): ((name: string) => boolean) => {
@@ -89,9 +99,9 @@ const toolFilter = ({ name: peer, includeTools, excludeTools }: Settings): ((nam
   return (name) => isIn(included, name) !== false && isIn(excluded, name) !== true
 }
 
-/** A slip in `excludeTools` leaves callable what was meant not to be, so it must not pass in silence. */
+/** A typo in `excludeTools` leaves a tool callable, so it gets a notice. */
 const unmatchedExclusions = (
-  { name: peer, excludeTools = [] }: Settings,
+  { name: peer, excludeTools = [], expectedExclusions = excludeTools.map((name) => [name]) }: Settings,
   items: ReadonlyArray<unknown>
 ): Array<NoticeData> => {
   if (excludeTools.length === 0) return []
@@ -101,7 +111,7 @@ const unmatchedExclusions = (
       .filter(Predicate.isString)
       .flatMap((name) => [name, `${peer}/${name}`])
   )
-  const unmatched = excludeTools.filter((name) => !names.has(name))
+  const unmatched = expectedExclusions.flatMap((each) => (each.some((name) => names.has(name)) ? [] : each.slice(0, 1)))
   return unmatched.length === 0
     ? []
     : [{ _tag: "SettingIgnored", key: "excludeTools", reason: `it lists no tool ${some(unmatched, quote)}` }]
@@ -119,7 +129,7 @@ const decode = <K extends ListKind>(
   const byKey = new Map<string, Items[K]>()
   const skipped: Array<Skipped> = []
   items.forEach((item, index) => {
-    const given = Predicate.isObject(item) ? item[kind.key] : undefined
+    const given = Json.isObject(item) ? item[kind.key] : undefined
     const name = Predicate.isString(given) ? given : `#${index + 1}`
     if (!isWanted(name)) return
     const decoded = kind.decode(item, era)
@@ -129,22 +139,22 @@ const decode = <K extends ListKind>(
     else if (!Json.equals(byKey.get(name), decoded.success))
       skipped.push({ name, reason: "an earlier one has the same name" })
   })
-  const facts = list === "tools" ? unmatchedExclusions(settings, items) : []
-  if (skipped.length > 0) facts.push({ _tag: "Skipped", list, items: skipped })
-  if (source.cycled) facts.push({ _tag: "CursorRepeated", list })
-  return { items: [...byKey.values()], byKey, facts, source }
+  const notices = list === "tools" ? unmatchedExclusions(settings, items) : []
+  if (skipped.length > 0) notices.push({ _tag: "Skipped", list, items: skipped })
+  if (source.cycled) notices.push({ _tag: "CursorRepeated", list })
+  return { items: [...byKey.values()], byKey, notices, source }
 }
 
 /** What a list is fetched with. */
 export interface Fetcher {
   readonly settings: Settings
   readonly era: Era
-  readonly request: (operation: Operation, call: Call) => Effect.Effect<JsonObject, RequestError>
+  readonly request: (operation: Operation) => Effect.Effect<JsonObject, RequestError>
 }
 
 /**
  * Fetches a list. If it says the same as one of `earlier`, that one is the answer: nothing is decoded or merged again,
- * and contexts whose private lists are alike hold one copy.
+ * and users whose private lists are alike hold one copy.
  */
 export const fetch = Effect.fnUntraced(function* <K extends ListKind>(
   { settings, era, request }: Fetcher,
@@ -155,7 +165,7 @@ export const fetch = Effect.fnUntraced(function* <K extends ListKind>(
   const { name: peer, limits } = settings
   const { method } = kinds[list]
   const texts: Array<string> = []
-  const cursors = new Set<unknown>()
+  const cursors = new Set<string | undefined>()
   const pages: Array<ReadonlyArray<unknown>> = []
   let [count, weight] = [0, 0]
   let freshness: Freshness.Freshness = { staleAt: Infinity, isPublic: true }
@@ -163,8 +173,8 @@ export const fetch = Effect.fnUntraced(function* <K extends ListKind>(
 
   do {
     if (pages.length >= limits.listPages) return yield* LimitExceeded.of(peer, limits, "listPages")
-    cursors.add(cursor)
-    const result = yield* request({ method, params: { cursor } }, call)
+    cursors.add(Canonical.key(cursor))
+    const result = yield* request({ method, params: { cursor } })
     const page = result[list]
     if (!Array.isArray(page)) return yield* new InvalidResult({ peer, method, detail: `it has no list of ${list}` })
     if ((count += page.length) > limits.listItems) return yield* LimitExceeded.of(peer, limits, "listItems")
@@ -175,7 +185,7 @@ export const fetch = Effect.fnUntraced(function* <K extends ListKind>(
     freshness = Freshness.both(freshness, era.freshness(result, "list"))
     // An empty cursor is a cursor.
     cursor = result.nextCursor ?? undefined
-  } while (!cursors.has(cursor))
+  } while (!cursors.has(Canonical.key(cursor)))
 
   const source = {
     revision: era.description().protocolVersion,

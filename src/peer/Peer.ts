@@ -10,34 +10,35 @@ import type { HttpClient } from "effect/http/HttpClient"
 import * as Layer from "effect/Layer"
 import type { ChildProcessSpawner } from "effect/process/ChildProcessSpawner"
 import type * as Scope from "effect/Scope"
-import type { Auth } from "../auth/Auth.ts"
-import * as Credentials from "../auth/Credentials.ts"
 import type { NegotiationError } from "../protocol/NegotiationError.ts"
 import { InvalidConfig } from "../protocol/NegotiationError.ts"
-import * as Http from "../transport/http/Http.ts"
 import * as Stdio from "../transport/stdio/Stdio.ts"
 import { Transport } from "../transport/Transport.ts"
 import * as Client from "./Client.ts"
 import * as Connector from "./Connector.ts"
+import * as HttpTransport from "./HttpTransport.ts"
 import type { Options } from "../core/Options.ts"
 
 export type { CallOptions } from "../rpc/Call.ts"
 export type { Client, ConnectOptions } from "./Client.ts"
 export type { Options, Trust } from "../core/Options.ts"
-export type { CompletionRequest, RawRequest, ResourceEvent } from "./Session.ts"
+export type { Definition } from "./Connector.ts"
+export type { ResourceEvent } from "./ResourceWatch.ts"
+export type { CompletionRequest, GatedError, RawRequest } from "./Session.ts"
 
 /** The service: one server, not yet connected. */
-export class Peer extends Context.Service<
-  Peer,
-  { readonly options: Options; readonly transport: Transport["Service"] }
->()("effect-mcp-host/Peer") {}
+export class Peer extends Context.Service<Peer, Connector.Definition>()("effect-mcp-host/Peer") {}
 
 /** A peer over whichever `Transport` is provided. */
 export const layer = (options: Options = {}): Layer.Layer<Peer, never, Transport> =>
   Layer.fresh(
     Layer.effect(
       Peer,
-      Transport.useSync((transport) => ({ options, transport }))
+      Effect.all({
+        options: Effect.succeed(options),
+        transport: Effect.service(Transport),
+        services: Effect.context<never>()
+      })
     )
   )
 
@@ -49,18 +50,15 @@ export const stdio = (options: StdioOptions): Layer.Layer<Peer, never, ChildProc
   Layer.provide(layer({ name: options.command, ...options }), Stdio.layer(options))
 
 /** The options of `http`. */
-export interface HttpOptions<R = never> extends Options, Http.Options {
-  /** How to get credentials. Without it, a 401 or 403 is `Unauthorized`. */
-  readonly auth?: Auth<R> | undefined
-}
+export interface HttpOptions<R = never> extends Options, HttpTransport.Options<R> {}
 
 /** A peer at a URL: Streamable HTTP, or the older HTTP+SSE if it is allowlisted and turns out to speak that. */
 export const http = <R = never>(options: HttpOptions<R>): Layer.Layer<Peer, never, HttpClient | NoInfer<R>> =>
-  Layer.provide(layer(options), Http.layer(options, Credentials.orElse(options.auth)))
+  Layer.provide(layer(options), HttpTransport.layer<R>(options))
 
 /** A peer that is always unavailable, for this reason. A bad config entry becomes one. */
 export const unusable = (error: InvalidConfig, options: Options = {}): Layer.Layer<Peer> =>
-  Layer.succeed(Peer, { options, transport: Connector.unusable(error) })
+  Layer.succeed(Peer, { options, transport: Connector.unusable(error), services: Context.empty() })
 
 /** A peer that shows in the capability table and is never started. */
 export const disabled = (options: Options = {}): Layer.Layer<Peer> =>
@@ -70,6 +68,5 @@ export const disabled = (options: Options = {}): Layer.Layer<Peer> =>
 export const connect = Effect.fnUntraced(function* (
   options: Client.ConnectOptions = {}
 ): Effect.fn.Return<Client.Client, NegotiationError, Peer | Scope.Scope> {
-  const peer = yield* Peer
-  return yield* Client.make(yield* Connector.make(peer.options.name ?? "server", peer.options, peer.transport), options)
+  return yield* Client.make(yield* Peer, options)
 })

@@ -1,67 +1,86 @@
-/** Keeps a session's description fresh. No answer that it gets can reopen the era. */
+/** Asks a connected server to describe itself again, which also shows that it is alive. No answer reopens the era. */
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Result from "effect/Result"
 import * as Capability from "../core/Capability.ts"
+import * as Fork from "../internal/Fork.ts"
 import * as Json from "../internal/Json.ts"
 import type { IdentityMismatch } from "../protocol/NegotiationError.ts"
-import type { NoticeData } from "../protocol/Notice.ts"
 import type { MissingCapability } from "../protocol/RequestError.ts"
 import { TransportError } from "../protocol/RequestError.ts"
 import * as Call from "../rpc/Call.ts"
-import type { Line } from "./Subscription.ts"
+import { Foreground } from "../transport/http/Authorizer.ts"
+import type { Negotiated } from "./Negotiated.ts"
+
+/** Why a server is asked: its description is `stale`, a user wants a `refresh`, or a request met a `timeout`. */
+export type Reason = "stale" | "refresh" | "timeout"
+
+/** After a failure, the old description is used for this long before it is asked for again. */
+const cooldownMs = 30_000
 
 /** The freshness of one session's description. */
-export interface Rediscovery {
-  readonly isStale: () => boolean
-  /** Discovers again, if the description is stale or `force` is set. A failure keeps the old one, with a notice. */
-  readonly run: (force: boolean) => Effect.Effect<void>
+export class Rediscovery {
   /** The operator's demand that the server has stopped meeting. The session is retired when there is one. */
-  readonly unmet: () => IdentityMismatch | MissingCapability | undefined
-}
+  unmet: IdentityMismatch | MissingCapability | undefined
+  readonly #connection: Negotiated
+  readonly #after: (reason: Reason, isChanged: boolean) => Effect.Effect<void>
+  #cooldownUntil = 0
+  #running: Fiber.Fiber<void> | undefined
 
-/** After a failure, the old description serves for this long before it is asked for again. */
-const restMs = 30_000
-
-/** `after` runs after each discovery that leaves the session standing. */
-export const make = (
-  { target, rpc, era }: Line,
-  notice: (fact: NoticeData) => void,
-  after: (outcome: { readonly isChanged: boolean; readonly force: boolean }) => Effect.Effect<void>
-): Rediscovery => {
-  const { settings, clock } = target
-  let unmet: ReturnType<Rediscovery["unmet"]>
-  let restUntil = -Infinity
-  let running: Fiber.Fiber<void> | undefined
-
-  const isStale = (): boolean => clock.currentTimeMillisUnsafe() >= Math.max(era.staleAt(), restUntil)
-  const retire = (detail: string): void =>
-    rpc.retire(new TransportError({ peer: settings.name, reason: "closed", outcome: "not-sent", detail }))
-
-  const discover = Effect.fnUntraced(function* (force: boolean) {
-    const before = era.description()
-    const asked = yield* Effect.result(Call.run(target, undefined, era.rediscover))
-    restUntil = Result.isFailure(asked) ? clock.currentTimeMillisUnsafe() + restMs : -Infinity
-    if (Result.isFailure(asked)) {
-      notice({ _tag: "Stale", what: "discovery", reason: asked.failure.message })
-      // Nothing else notices a process that hangs, so a refresh is the way to have it restarted.
-      if (force && target.isShared && asked.failure._tag === "RequestTimeout") return retire("has stopped answering")
-    }
-    unmet ??= Capability.unmet(settings, era.description())
-    if (unmet !== undefined) return retire("has changed")
-    yield* after({ isChanged: !Json.equals(before, era.description()), force })
-  })
-
-  // In the connection's own fiber, so that it is nobody's private business and no caller's interruption halves it.
-  const run: Rediscovery["run"] = (force) =>
-    Effect.suspend(() => {
-      if (running !== undefined && running.pollUnsafe() === undefined) {
-        // One that began earlier may predate what a forced refresh is after.
-        return Effect.andThen(Fiber.await(running), force ? run(force) : Effect.void)
+  /** `after` runs after each discovery that leaves the session open. */
+  constructor(connection: Negotiated, after: (reason: Reason, isChanged: boolean) => Effect.Effect<void>) {
+    this.#connection = connection
+    this.#after = after
+    connection.rpc.setHandlers({
+      timedOut: (method) => {
+        const isOwn = method === "server/discover" || method === "ping"
+        if (!isOwn && !Fork.isRunning(this.#running)) connection.rpc.fork(this.run("timeout"))
       }
-      if (!force && !isStale()) return Effect.void
-      return Effect.asVoid(Fiber.await((running = rpc.fork(discover(force)))))
     })
+  }
 
-  return { isStale, run, unmet: () => unmet }
+  isStale(): boolean {
+    const { target, era } = this.#connection
+    return target.clock.currentTimeMillisUnsafe() >= Math.max(era.staleAt(), this.#cooldownUntil)
+  }
+
+  /** Discovers again. A failure keeps the old description, with a notice, and silence ends the session. */
+  run(reason: Reason): Effect.Effect<void> {
+    const { rpc } = this.#connection
+    return Effect.suspend(() => {
+      // One that began earlier may predate the change that a refresh is for.
+      if (Fork.isRunning(this.#running))
+        return Effect.andThen(Fiber.await(this.#running), reason === "refresh" ? this.run(reason) : Effect.void)
+      if (!rpc.isOpen() || (reason === "stale" && !this.isStale())) return Effect.void
+      // It runs in the connection's own fiber, so that it holds nothing of a caller's and no caller can interrupt it.
+      return Effect.asVoid(Fiber.await((this.#running = rpc.fork(this.#discover(reason)))))
+    })
+  }
+
+  #discover(reason: Reason): Effect.Effect<void> {
+    const { target, rpc, era, owner, notice, onHung } = this.#connection
+    const { settings, clock } = target
+    const retire = (detail: string): void =>
+      rpc.retire(new TransportError({ peer: settings.name, reason: "closed", outcome: "not-sent", detail }))
+
+    return Effect.gen({ self: this }, function* () {
+      const [before, received] = [era.description(), rpc.received()]
+      const asked = yield* Call.run(target, owner, { callTimeout: settings.probeMs }, era.rediscover).pipe(
+        Effect.provideService(Foreground, reason === "refresh"),
+        Effect.result
+      )
+      this.#cooldownUntil = Result.isFailure(asked) ? clock.currentTimeMillisUnsafe() + cooldownMs : 0
+      if (Result.isFailure(asked)) {
+        const { _tag, outcome, message } = asked.failure
+        if (_tag === "RequestTimeout" && outcome !== "not-sent" && rpc.received() === received) {
+          onHung()
+          return retire("has stopped answering")
+        }
+        if (reason !== "timeout") notice({ _tag: "Stale", what: "discovery", reason: message })
+      }
+      this.unmet ??= Capability.unmet(settings, era.description())
+      if (this.unmet !== undefined) return retire("has changed")
+      yield* this.#after(reason, !Json.equals(before, era.description()))
+    })
+  }
 }

@@ -1,69 +1,90 @@
-/** Keeps subscriptions standing for as long as a connection lives. */
+/** Keeps a subscription open, for as long as its connection lives and its owner is using it. */
 import * as Effect from "effect/Effect"
+import * as HttpStatus from "../core/HttpStatus.ts"
 import * as Replay from "../core/Replay.ts"
+import * as Era from "../era/Era.ts"
 import * as Json from "../internal/Json.ts"
+import * as Timer from "../internal/Timer.ts"
 import type { NoticeData } from "../protocol/Notice.ts"
-import { TransportError } from "../protocol/RequestError.ts"
+import { type RequestError, TransportError } from "../protocol/RequestError.ts"
+import * as Backoff from "../rpc/Backoff.ts"
 import { Foreground } from "../transport/http/Authorizer.ts"
-import type * as Era from "../era/Era.ts"
-import type * as Rpc from "../rpc/Rpc.ts"
-import * as Timing from "../rpc/Timing.ts"
+import type { Negotiated } from "./Negotiated.ts"
 
-/** The connection to listen on. */
-export interface Line {
-  readonly target: Rpc.Target
-  readonly rpc: Rpc.Rpc
-  readonly era: Era.Era
-}
-
-/** One subscription, and who hears of it. */
+/** One subscription, and the callbacks for what happens to it. */
 export interface Subscription {
   readonly filter: Era.Filter
   /** What it is about, for a notice. */
   readonly subject: string
-  /** It stands, for the first time or after a gap in which changes went unheard. */
-  readonly opened: () => void
+  /** How long another user must have been idle to lose their stream to this one. */
+  readonly minIdleMs: number
+  /** It is open. Unless it is resumed, changes may have been missed before. */
+  readonly opened: (isResumed: boolean) => void
   readonly event: Era.Listener["event"]
-  /** It does not stand, or not wholly, for now or for good. */
-  readonly degraded: (fact: NoticeData) => void
+  /** It is not open. After a refusal it will not be soon. */
+  readonly closed: (isRefused: boolean) => void
+  /** It does not work, or not wholly, and the user should know. */
+  readonly degraded: (data: NoticeData) => void
 }
 
-/** Listens, and after each loss listens again with a new id. Ends when the server refuses or the connection is retired. */
-export const keep = ({ target, rpc, era }: Line, subscription: Subscription): Effect.Effect<void> =>
-  Effect.gen(function* () {
+const isRefusal = (error: RequestError): boolean =>
+  error._tag === "TransportError" && error.reason === "status"
+    ? !HttpStatus.isTransient(error.status ?? 0)
+    : error._tag !== "Unauthorized" && !Replay.isRetryable(error)
+
+/** Listens until the subscription is lost, and says why. Gives nothing if its stream went to another user. */
+const listenOnce = Effect.fnUntraced(function* (
+  { target, era, owner, streams }: Negotiated,
+  { filter, minIdleMs }: Subscription,
+  listener: Era.Listener
+) {
+  const peer = target.settings.name
+  const slot = streams === undefined ? { evicted: Effect.never } : yield* streams(owner, minIdleMs)
+  if (slot === undefined) {
+    const detail = "was not asked, because the host has maxStreams open"
+    return new TransportError({ peer, reason: "busy", outcome: "not-sent", detail })
+  }
+  const lost = Effect.match(era.listen(filter, listener), {
+    onFailure: (error) => error,
+    onSuccess: () =>
+      new TransportError({ peer, reason: "closed", outcome: "may-have-run", detail: "ended the subscription" })
+  })
+  return yield* Effect.raceFirst(lost, Effect.as(slot.evicted, undefined))
+}, Effect.scoped)
+
+/**
+ * Listens, and after each loss listens again with a new id. Gives `paused` if it stopped because its owner is idle,
+ * and so should be started again on their next use.
+ */
+export const keep = Effect.fnUntraced(
+  function* (connection: Negotiated, subscription: Subscription): Effect.fn.Return<"paused" | void> {
+    const { target, rpc, owner } = connection
     const { filter, subject, event } = subscription
     const degrade = (reason: string): void => subscription.degraded({ _tag: "NotListening", to: subject, reason })
-    const nextDelay = Timing.backOff(target.settings.reconnectSchedule)
-    let hasStood = false
-    const opened: Era.Listener["opened"] = (honoured) => {
-      const missing = Object.entries(filter).filter(([key, wanted]) => !Json.equals(honoured[key], wanted))
-      hasStood = true
-      subscription.opened()
-      if (missing.length > 0) degrade(`It did not acknowledge ${missing.map(([key]) => key).join(", ")}.`)
-    }
-    const over = () =>
-      new TransportError({
-        peer: target.settings.name,
-        reason: "closed",
-        outcome: "may-have-run",
-        detail: "ended the subscription"
-      })
+    const nextDelay = Backoff.make(target.settings.reconnectSchedule)
+    const afterRefusalMs = target.transport.kind === "http" ? Era.maxStreamMs : Infinity
 
-    while (true) {
-      const since = Timing.now(target.clock)
-      hasStood = false
-      const error = yield* Effect.match(era.listen(filter, { opened, event }), {
-        onFailure: (error) => error,
-        onSuccess: over
-      })
+    while (owner.idleMs() === undefined) {
+      const since = Timer.now(target.clock)
+      let wasOpen = false
+      const opened: Era.Listener["opened"] = (acknowledged, isResumed = false) => {
+        const missing = Object.entries(filter).filter(([key, wanted]) => !Json.equals(acknowledged[key], wanted))
+        wasOpen = true
+        subscription.opened(isResumed)
+        if (missing.length > 0) degrade(`It did not acknowledge ${missing.map(([key]) => key).join(", ")}.`)
+      }
+      const error = yield* listenOnce(connection, subscription, { opened, event })
       if (!rpc.isOpen()) return
-      const isRefusal =
-        !Replay.isRetryable(error) ||
-        (error._tag === "TransportError" && error.reason === "status" && error.outcome === "refused")
-      const delayMs = isRefusal ? Infinity : yield* nextDelay(error, Timing.now(target.clock) - since)
-      // A stream that stood and then ended is routine: it is reopened, and what it covered is fetched again.
-      if (delayMs === Infinity || !hasStood) degrade(error.message)
+      subscription.closed(error !== undefined && isRefusal(error))
+      if (error === undefined) break
+      const delayMs = isRefusal(error) ? afterRefusalMs : yield* nextDelay(error, Timer.now(target.clock) - since)
+      // A stream that was open and then ended is routine: it is reopened, and what it covered is fetched again.
+      if (!wasOpen || isRefusal(error) || delayMs === Infinity) degrade(error.message)
       if (delayMs === Infinity) return
       yield* Effect.sleep(delayMs)
     }
-  }).pipe(Effect.raceFirst(Effect.asVoid(rpc.retired)), Effect.provideService(Foreground, false))
+    return "paused"
+  },
+  (listening, { rpc }) => Effect.raceFirst(listening, Effect.asVoid(rpc.retired)),
+  Effect.provideService(Foreground, false)
+)

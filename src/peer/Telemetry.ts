@@ -11,7 +11,7 @@ import * as Tracer from "effect/Tracer"
 import type { Description } from "../protocol/Description.ts"
 import type { Call } from "../rpc/Call.ts"
 import type { Operation } from "../era/Era.ts"
-import * as Timing from "../rpc/Timing.ts"
+import * as Timer from "../internal/Timer.ts"
 
 type Tagged = { readonly _tag: string }
 
@@ -112,13 +112,13 @@ export const make = (peer: string, kind: "stdio" | "http", clock: Clock.Clock): 
   const [ownRestarts, ownHits] = [Metric.withAttributes(restarts, own), Metric.withAttributes(cacheHits, own)]
   return {
     operation: (operation, server, call, send) => {
-      const startedAt = Timing.now(clock)
+      const startedAt = Timer.now(clock)
       return Effect.onExit(
         isTraced(call.services) ? traced(operation, server, call, send) : send(operation, call),
         (exit) => {
           const [count, seconds] = seriesOf(operation.method, errorType(exit))
           count.updateUnsafe(1, call.services)
-          seconds.updateUnsafe((Timing.now(clock) - startedAt) / 1000, call.services)
+          seconds.updateUnsafe((Timer.now(clock) - startedAt) / 1000, call.services)
           return Effect.void
         }
       )

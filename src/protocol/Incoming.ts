@@ -19,11 +19,13 @@ export type Incoming =
 
 type Secrets = (() => ReadonlyArray<string>) | undefined
 
+const withoutSecrets = (value: unknown, secrets: ReadonlyArray<string>): unknown =>
+  Json.mapStrings(value, (text) => Text.withoutSecrets(text, secrets))
+
 /** An error goes into messages and logs, and may echo credentials. Data that the client acts on must stay as it is. */
 const redacted = (error: JsonRpc.ErrorObject, secrets: ReadonlyArray<string>): unknown => {
-  const redact = (value: unknown): unknown => Json.mapStrings(value, (text) => Text.withoutSecrets(text, secrets))
   const isActedOn = JsonRpc.isModernCode(error.code) || error.code === JsonRpc.Code.urlElicitationRequired
-  return isActedOn ? { ...error, message: redact(error.message) } : redact(error)
+  return isActedOn ? { ...error, message: withoutSecrets(error.message, secrets) } : withoutSecrets(error, secrets)
 }
 
 const sort = (message: unknown, text: string, isTooDeep: boolean, secrets: Secrets): Incoming => {
@@ -32,6 +34,8 @@ const sort = (message: unknown, text: string, isTooDeep: boolean, secrets: Secre
   if (Predicate.isString(method)) {
     if (message.jsonrpc !== "2.0" || isTooDeep) return { _tag: "Noise" }
     const params = Json.isObject(message.params) ? message.params : {}
+    if (method === "notifications/message" && secrets !== undefined && "data" in params)
+      return { _tag: "Notification", method, params: { ...params, data: withoutSecrets(params.data, secrets()) } }
     return Predicate.isNullish(id) ? { _tag: "Notification", method, params } : { _tag: "Request", id, method, params }
   }
   // A keep-alive or a log line is no reply, even on a request's own stream.

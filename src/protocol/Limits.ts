@@ -1,6 +1,8 @@
 /** Bounds on what one server can make a host hold or do. */
+import * as Schema from "effect/Schema"
+import * as Struct from "effect/Struct"
 
-/** Passing any of these is a `LimitExceeded` that names it. */
+/** Exceeding one is a `LimitExceeded` that names it. Only `requests` makes a caller wait instead. */
 export interface Limits {
   /** Bytes in one message. Also characters in all pages of one list, and waiting for a server to read them. */
   readonly messageBytes: number
@@ -14,8 +16,12 @@ export interface Limits {
   readonly inputRequests: number
   /** Nesting of objects and arrays in one message. */
   readonly depth: number
-  /** Objects and arrays in one message. Parsed, each takes some twenty times the room of its text. */
+  /** Objects, arrays and large numbers in one message. Parsed, each takes some twenty times the room of its text. */
   readonly containers: number
+  /** HTTP requests in flight, of all users together. */
+  readonly requests: number
+  /** Processes that run for users, one each. */
+  readonly processes: number
 }
 
 /** The limits of a peer that sets none. */
@@ -26,5 +32,11 @@ export const defaults: Limits = {
   inputRounds: 10,
   inputRequests: 100,
   depth: 256,
-  containers: 4_000_000
+  containers: 4_000_000,
+  requests: 128,
+  processes: 32
 }
+
+/** The name of a limit. */
+export const Name = Schema.Literals(Struct.keys(defaults))
+export type Name = keyof Limits

@@ -1,16 +1,18 @@
 /** The ways in which connecting to a server fails. */
-import * as Data from "effect/Data"
-import type { DeliveryError, MissingCapability, ModernError, TransportError } from "./RequestError.ts"
+import * as Schema from "effect/Schema"
+import { DeliveryError, MissingCapability, ModernError, TransportError } from "./RequestError.ts"
 import { excerpt, printable, quote, sentences } from "../internal/Text.ts"
 
 /** An answer, or the lack of one, that says nothing about a server's era. */
-export type Signal =
-  | { readonly _tag: "ErrorCode"; readonly code: number; readonly detail: string }
-  | { readonly _tag: "HttpStatus"; readonly status: number | undefined; readonly error: TransportError }
-  | { readonly _tag: "Closed"; readonly error: TransportError }
-  | { readonly _tag: "Silence"; readonly afterMs: number }
-  | { readonly _tag: "Empty" }
-  | { readonly _tag: "Malformed"; readonly detail: string }
+export const Signal = Schema.Union([
+  Schema.TaggedStruct("ErrorCode", { code: Schema.Number, detail: Schema.String }),
+  Schema.TaggedStruct("HttpStatus", { status: Schema.optional(Schema.Number), error: TransportError }),
+  Schema.TaggedStruct("Closed", { error: TransportError }),
+  Schema.TaggedStruct("Silence", { afterMs: Schema.Number }),
+  Schema.TaggedStruct("Empty", {}),
+  Schema.TaggedStruct("Malformed", { detail: Schema.String })
+])
+export type Signal = typeof Signal.Type
 
 /** What the server did when it was sent `method`, as a sentence that follows the peer's name. `brief` leaves out stderr. */
 export const describeSignal = (signal: Signal, method: string, brief = false): string => {
@@ -30,29 +32,29 @@ export const describeSignal = (signal: Signal, method: string, brief = false): s
 }
 
 /** The answer to the probe did not reveal the server's era, and `initialize` was not sent. */
-export class Ambiguous extends Data.TaggedError("Ambiguous")<{
-  readonly peer: string
-  readonly signal: Signal
+export class Ambiguous extends Schema.TaggedError<Ambiguous>()("Ambiguous", {
+  peer: Schema.String,
+  signal: Signal,
   /** Whether the server had already shown itself to be modern. Then `allowLegacy` changes nothing. */
-  readonly wasModern: boolean
-}> {
+  wasModern: Schema.Boolean
+}) {
   override get message(): string {
     const allow = `add "allowLegacy": true to its entry.`
     const remedy = this.wasModern
       ? "It had already shown itself to be modern, so the legacy handshake is ruled out. Check the server's log."
       : this.signal._tag === "Closed"
-        ? `Mend that first. Some legacy servers stop when they are probed: if this is one, ${allow}`
+        ? `Fix that first. Some legacy servers stop when they are probed: if this is one, ${allow}`
         : `It may be a legacy server. To let it try the legacy handshake, ${allow}`
     return sentences(`${quote(this.peer)} ${describeSignal(this.signal, "server/discover")}`, remedy)
   }
 }
 
 /** An allowlisted server did not complete a valid `initialize`. Its era stays unknown. */
-export class LegacyProbeFailed extends Data.TaggedError("LegacyProbeFailed")<{
-  readonly peer: string
+export class LegacyProbeFailed extends Schema.TaggedError<LegacyProbeFailed>()("LegacyProbeFailed", {
+  peer: Schema.String,
   /** A reply that fails one of the five checks is `Malformed`, with the check in its detail. */
-  readonly signal: Signal
-}> {
+  signal: Signal
+}) {
   override get message(): string {
     const remedy =
       this.signal._tag === "Silence"
@@ -63,11 +65,11 @@ export class LegacyProbeFailed extends Data.TaggedError("LegacyProbeFailed")<{
 }
 
 /** The server calls itself something other than the peer's pinned `serverName`. */
-export class IdentityMismatch extends Data.TaggedError("IdentityMismatch")<{
-  readonly peer: string
-  readonly expected: string
-  readonly actual: string | undefined
-}> {
+export class IdentityMismatch extends Schema.TaggedError<IdentityMismatch>()("IdentityMismatch", {
+  peer: Schema.String,
+  expected: Schema.String,
+  actual: Schema.optional(Schema.String)
+}) {
   override get message(): string {
     const found = this.actual === undefined ? "gives no name" : `calls itself ${quote(this.actual)}`
     return `${quote(this.peer)} ${found}, but its serverName is pinned to ${quote(this.expected)}. Check its command or URL, or change the pin.`
@@ -75,15 +77,15 @@ export class IdentityMismatch extends Data.TaggedError("IdentityMismatch")<{
 }
 
 /** A config file, one of its entries, or a peer's options cannot be used. */
-export class InvalidConfig extends Data.TaggedError("InvalidConfig")<{
+export class InvalidConfig extends Schema.TaggedError<InvalidConfig>()("InvalidConfig", {
   /** Absent when the fault is the whole file's. */
-  readonly peer?: string | undefined
+  peer: Schema.optional(Schema.String),
   /** The file, with `:line:column` after a syntax error. */
-  readonly file?: string | undefined
-  readonly key?: string | undefined
+  file: Schema.optional(Schema.String),
+  key: Schema.optional(Schema.String),
   /** What is wrong and what to do, in whole sentences. It never holds a secret. */
-  readonly detail: string
-}> {
+  detail: Schema.String
+}) {
   override get message(): string {
     const place = [this.file, this.peer === undefined ? undefined : quote(this.peer), this.key]
     return printable([...place.filter((part) => part !== undefined), this.detail].join(": "))
@@ -91,11 +93,13 @@ export class InvalidConfig extends Data.TaggedError("InvalidConfig")<{
 }
 
 /** How connecting to one server can fail. */
-export type NegotiationError =
-  | Ambiguous
-  | LegacyProbeFailed
-  | ModernError
-  | DeliveryError
-  | MissingCapability
-  | IdentityMismatch
-  | InvalidConfig
+export const NegotiationError = Schema.Union([
+  Ambiguous,
+  LegacyProbeFailed,
+  ...ModernError.members,
+  ...DeliveryError.members,
+  MissingCapability,
+  IdentityMismatch,
+  InvalidConfig
+])
+export type NegotiationError = typeof NegotiationError.Type

@@ -1,92 +1,107 @@
 /** Notices: everything that degrades without failing says so through one of these. */
-import type { Signal } from "./NegotiationError.ts"
-import { describeSignal } from "./NegotiationError.ts"
-import type { Era } from "./Revision.ts"
+import * as Schema from "effect/Schema"
 import { about, excerpt, quote, some } from "../internal/Text.ts"
+import { describeSignal, Signal } from "./NegotiationError.ts"
+import { describeExit } from "./RequestError.ts"
+import { Era } from "./Revision.ts"
+
+const { Number, String } = Schema
 
 /** The lists that a server keeps. */
-export type ListKind = "tools" | "prompts" | "resources" | "resourceTemplates"
+export const ListKind = Schema.Literals(["tools", "prompts", "resources", "resourceTemplates"])
+export type ListKind = typeof ListKind.Type
+
+const Skipped = Schema.Struct({ name: String, reason: String })
 
 /** An item that was left out of a list, and why. */
-export interface Skipped {
-  readonly name: string
-  readonly reason: string
-}
+export type Skipped = typeof Skipped.Type
 
-/** What a notice reports, by tag. */
-export type NoticeData =
+const notice = <Tag extends string, const Fields extends Schema.Struct.Fields>(tag: Tag, fields: Fields) =>
+  Schema.TaggedStruct(tag, { ...fields, peer: String, message: String })
+
+/** Something about one peer, with a sentence for people. */
+export const Notice = Schema.Union([
   /** Without `signal`, the operator pinned the revision and no probe was sent. */
-  | { readonly _tag: "LegacyFallback"; readonly protocolVersion: string; readonly signal: Signal | undefined }
-  | { readonly _tag: "EraChanged"; readonly from: Era; readonly to: Era }
-  | { readonly _tag: "PeerDown"; readonly error: string; readonly reason: string; readonly restarts: number }
-  | { readonly _tag: "Restarted"; readonly restarts: number }
-  | { readonly _tag: "CapabilityMissing"; readonly capability: string }
-  | { readonly _tag: "FallbackUsed"; readonly capability: string }
-  | {
-      readonly _tag: "Renamed"
-      readonly list: ListKind
-      readonly items: ReadonlyArray<{ readonly localName: string; readonly name: string }>
-    }
-  | { readonly _tag: "Skipped"; readonly list: ListKind; readonly items: ReadonlyArray<Skipped> }
-  | { readonly _tag: "CursorRepeated"; readonly list: ListKind }
-  | { readonly _tag: "ListFailed"; readonly list: ListKind; readonly reason: string }
-  | { readonly _tag: "Stale"; readonly what: ListKind | "discovery"; readonly reason: string }
-  | { readonly _tag: "ChangeStorm"; readonly list: ListKind }
-  | { readonly _tag: "NotListening"; readonly to: string; readonly reason: string }
-  | { readonly _tag: "OutputUnchecked"; readonly tool: string; readonly reason: string }
-  | { readonly _tag: "InputRefused"; readonly method: string; readonly reason: string }
-  | { readonly _tag: "Noise" }
-  | { readonly _tag: "SettingIgnored"; readonly key: string; readonly reason: string }
+  notice("LegacyFallback", { protocolVersion: String, signal: Schema.optional(Signal) }),
+  notice("EraChanged", { from: Era, to: Era }),
+  notice("PeerDown", { error: String, reason: String, restarts: Number }),
+  notice("Restarted", { restarts: Number }),
+  /** For the operator alone, about a process that serves users. */
+  notice("ProcessEnded", { detail: String, stderr: String }),
+  notice("ProcessStopped", {}),
+  notice("PeerReplaced", {}),
+  notice("CapabilityMissing", { capability: String }),
+  notice("FallbackUsed", { capability: String, reason: Schema.Literals(["missing", "unavailable"]) }),
+  notice("Renamed", { list: ListKind, items: Schema.Array(Schema.Struct({ localName: String, name: String })) }),
+  notice("Skipped", { list: ListKind, items: Schema.Array(Skipped) }),
+  notice("CursorRepeated", { list: ListKind }),
+  notice("ListFailed", { list: ListKind, reason: String }),
+  notice("Stale", { what: Schema.Literals([...ListKind.literals, "discovery"]), reason: String }),
+  notice("ChangeStorm", { list: ListKind }),
+  notice("NotListening", { to: String, reason: String }),
+  notice("OutputUnchecked", { tool: String, reason: String }),
+  notice("InputRefused", { method: String, reason: String }),
+  notice("Noise", {}),
+  notice("SettingIgnored", { key: String, reason: String })
+])
+export type Notice = typeof Notice.Type
 
-/** A fact about one peer, with a sentence for people. */
-export type Notice = NoticeData & { readonly peer: string; readonly message: string }
+type DataOf<N> = N extends unknown ? Omit<N, "peer" | "message"> : never
+
+/** A notice without its peer and its message. */
+export type NoticeData = DataOf<Notice>
 
 const words = (what: string): string => (what === "resourceTemplates" ? "resource templates" : what)
 
-const describe = (fact: NoticeData): string => {
-  switch (fact._tag) {
+const describe = (data: NoticeData): string => {
+  switch (data._tag) {
     case "LegacyFallback":
-      return fact.signal === undefined
-        ? `runs the legacy revision ${fact.protocolVersion}: it is pinned, and completed initialize.`
-        : `runs the legacy revision ${fact.protocolVersion}: it is allowlisted, completed initialize, and before that ${describeSignal(fact.signal, "server/discover", true)}`
+      return data.signal === undefined
+        ? `runs the legacy revision ${data.protocolVersion}: it is pinned, and completed initialize.`
+        : `runs the legacy revision ${data.protocolVersion}: it is allowlisted, completed initialize, and before that ${describeSignal(data.signal, "server/discover", true)}`
     case "EraChanged":
-      return `was ${fact.from}, and came back ${fact.to}.`
+      return `was ${data.from}, and came back ${data.to}.`
     case "PeerDown":
-      return `is unavailable. ${fact.reason}`
+      return `is unavailable. ${data.reason}`
     case "Restarted":
-      return `is connected again (restart ${fact.restarts}).`
+      return `is connected again (restart ${data.restarts}).`
+    case "ProcessEnded":
+      return describeExit(data.detail, data.stderr).trimEnd()
+    case "ProcessStopped":
+      return "was stopped while idle, to make room for another user's process. It starts again when it is needed."
+    case "PeerReplaced":
+      return "is now a peer of the operator's, so your own peer of that name was removed."
     case "CapabilityMissing":
-      return `lacks the wanted capability ${quote(fact.capability)}.`
+      return `lacks the wanted capability ${quote(data.capability)}.`
     case "FallbackUsed":
-      return `does not offer ${quote(fact.capability)}, so a fallback ran.`
+      return data.reason === "missing"
+        ? `does not offer ${quote(data.capability)}, so a fallback ran.`
+        : `is unavailable, so the fallback for ${quote(data.capability)} ran.`
     case "Renamed":
-      return `has ${words(fact.list)} whose names are taken: ${some(fact.items, (item) => `${quote(item.localName)} is ${quote(item.name)}`)}.`
+      return `has ${words(data.list)} whose names are taken: ${some(data.items, (item) => `${quote(item.localName)} is ${quote(item.name)}`)}.`
     case "Skipped":
-      return `has ${words(fact.list)} that are left out: ${some(fact.items, (item) => `${quote(item.name)} (${item.reason})`)}.`
+      return `has ${words(data.list)} that are left out: ${some(data.items, (item) => `${quote(item.name)} (${item.reason})`)}.`
     case "CursorRepeated":
-      return `repeated a cursor while listing its ${words(fact.list)}, so the list may be incomplete.`
+      return `repeated a cursor while listing its ${words(data.list)}, so the list may be incomplete.`
     case "ListFailed":
-      return `could not list its ${words(fact.list)}. ${fact.reason}`
+      return `could not list its ${words(data.list)}. ${data.reason}`
     case "Stale":
-      return `could not refresh its ${words(fact.what)}, so the last answer is served. ${fact.reason}`
+      return `could not refresh its ${words(data.what)}, so the last answer is served. ${data.reason}`
     case "ChangeStorm":
-      return `announces changes to its ${words(fact.list)} without pause, so they are fetched less often.`
+      return `announces changes to its ${words(data.list)} without pause, so they are fetched less often.`
     case "NotListening":
-      return `does not report changes to ${excerpt(fact.to)}, so freshness rests on TTLs. ${fact.reason}`
+      return `does not report changes to ${excerpt(data.to)}, so freshness rests on TTLs. ${data.reason}`
     case "OutputUnchecked":
-      return `has a tool, ${quote(fact.tool)}, whose output is not fully checked: ${excerpt(fact.reason)}.`
+      return `has a tool, ${quote(data.tool)}, whose output is not fully checked: ${excerpt(data.reason)}.`
     case "InputRefused":
-      return `asked for ${excerpt(fact.method)} and was refused: ${fact.reason}.`
+      return `asked for ${excerpt(data.method)} and was refused: ${data.reason}.`
     case "Noise":
       return "sent text that is not JSON-RPC, which was skipped."
     case "SettingIgnored":
-      return `has a setting, ${quote(fact.key)}, that is not used: ${fact.reason}.`
+      return `has a setting, ${quote(data.key)}, that is not used: ${data.reason}.`
   }
 }
 
-/** The notice of a fact about a peer. */
-export const make = (peer: string, fact: NoticeData): Notice => ({
-  ...fact,
-  peer,
-  message: about(peer, describe(fact))
-})
+/** The notice with this data about a peer. */
+export const make = (peer: string, data: NoticeData): Notice =>
+  Object.assign({}, data, { peer, message: about(peer, describe(data)) })

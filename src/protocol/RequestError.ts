@@ -1,53 +1,59 @@
 /** The ways in which one request to one server fails. */
-import * as Data from "effect/Data"
-import type { Limits } from "./Limits.ts"
+import * as Schema from "effect/Schema"
+import * as Limits from "./Limits.ts"
 import { Code } from "./JsonRpc.ts"
 import { excerpt, printable, quote, sentences, some } from "../internal/Text.ts"
-import type { CallToolResult } from "./Wire.ts"
-import { textOf } from "./Wire.ts"
+import { AnyValue, CallToolResult, textOf } from "./Wire.ts"
 
 /** What became of a request that failed. Only after `may-have-run` can sending it again repeat its effect. */
-export type Outcome = "not-sent" | "refused" | "may-have-run"
+export const Outcome = Schema.Literals(["not-sent", "refused", "may-have-run"])
+export type Outcome = typeof Outcome.Type
 
 /** What went wrong underneath the protocol. */
-export type TransportReason =
+const TransportReason = Schema.Literals([
   /** The command or its folder is missing or not usable. */
-  | "cannot-start"
+  "cannot-start",
   /** No connection could be made, or no process started, for now. */
-  | "unreachable"
+  "unreachable",
   /** HTTP 429, 502, 503 or 504. */
-  | "busy"
+  "busy",
   /** Another HTTP status, with no JSON-RPC error in the body. */
-  | "status"
+  "status",
   /** The process, connection or stream ended first. */
-  | "closed"
+  "closed",
   /** The response held no reply. */
-  | "empty"
+  "empty",
   /** A legacy HTTP server no longer knows the session. */
-  | "expired"
+  "expired",
   /** The application's own transport, HTTP client or source of credentials threw. */
-  | "defect"
+  "defect"
+])
+
+/** What happened, as a sentence that follows the peer's name, and then the last lines of stderr if there are any. */
+export const describeExit = (detail: string, stderr = ""): string => {
+  const lines = printable(stderr)
+    .split("\n")
+    .filter((line) => line.trim() !== "")
+  const tail = lines.slice(-12).map((line) => `\n  | ${line.slice(0, 300)}`)
+  return tail.length === 0 ? `${detail}.` : `${detail}. Its stderr ends:${tail.join("")}\n`
+}
 
 /** The process or connection failed. */
-export class TransportError extends Data.TaggedError("TransportError")<{
-  readonly peer: string
-  readonly reason: TransportReason
-  readonly outcome: Outcome
+export class TransportError extends Schema.TaggedError<TransportError>()("TransportError", {
+  peer: Schema.String,
+  reason: TransportReason,
+  outcome: Outcome,
   /** What happened, as a phrase that follows the peer's name. */
-  readonly detail: string
-  readonly status?: number | undefined
-  readonly retryAfterMs?: number | undefined
-  readonly exitCode?: number | undefined
-  /** The end of what the process wrote to stderr. */
-  readonly stderr?: string | undefined
-}> {
+  detail: Schema.String,
+  status: Schema.optional(Schema.Number),
+  retryAfterMs: Schema.optional(Schema.Number),
+  exitCode: Schema.optional(Schema.Number),
+  /** The end of what the process wrote to stderr. Absent if the process serves any user. */
+  stderr: Schema.optional(Schema.String)
+}) {
   /** The detail, and the end of stderr where there is any. */
   get evidence(): string {
-    const lines = printable(this.stderr ?? "")
-      .split("\n")
-      .filter((line) => line.trim() !== "")
-    const tail = lines.slice(-12).map((line) => `\n  | ${line.slice(0, 300)}`)
-    return tail.length === 0 ? `${this.detail}.` : `${this.detail}. Its stderr ends:${tail.join("")}\n`
+    return describeExit(this.detail, this.stderr)
   }
   override get message(): string {
     const remedy = {
@@ -58,60 +64,53 @@ export class TransportError extends Data.TaggedError("TransportError")<{
       closed: "Check the server's log.",
       empty: "Check its URL, and the server's log.",
       expired: "Connect again.",
-      defect: "Mend that code."
+      defect: "Fix that code."
     }[this.reason]
     return sentences(`${quote(this.peer)} ${this.evidence}`, remedy)
   }
 }
 
-/** An error as a context may see it. Only the default context, which is the operator's, sees a process's stderr. */
-export const seenBy = <E>(owner: string, error: E): E | TransportError => {
-  if (owner === "" || !(error instanceof TransportError) || error.stderr === undefined) return error
-  const { peer, reason, outcome, detail, exitCode } = error
-  return new TransportError({ peer, reason, outcome, detail, exitCode })
-}
-
 /** The server wants credentials that the host does not have, or refused those that it has. */
-export class Unauthorized extends Data.TaggedError("Unauthorized")<{
-  readonly peer: string
+export class Unauthorized extends Schema.TaggedError<Unauthorized>()("Unauthorized", {
+  peer: Schema.String,
   /** `needs-login`: a person must sign in. `rejected`: the credentials were refused. `failed`: getting them failed. */
-  readonly reason: "needs-login" | "rejected" | "failed"
+  reason: Schema.Literals(["needs-login", "rejected", "failed"]),
   /** What happened, as a phrase. It never holds a secret. */
-  readonly detail: string
-  readonly status?: number | undefined
-}> {
+  detail: Schema.String,
+  status: Schema.optional(Schema.Number)
+}) {
   readonly outcome: Outcome = "refused"
   override get message(): string {
     const peer = quote(this.peer)
     return {
-      "needs-login": `${peer} needs login: ${this.detail}. Sign in (mcp-host login ${peer}), then refresh the peer.`,
+      "needs-login": `${peer} needs login: ${this.detail}. Sign in (mcp-host login ${peer}).`,
       rejected: `${peer} refused the request: ${this.detail}. Check its credentials and what they may do.`,
       failed: `Could not authorize with ${peer}: ${this.detail}. Check its authorization settings.`
     }[this.reason]
   }
 }
 
-/** A message, list or call passed one of the peer's limits. */
-export class LimitExceeded extends Data.TaggedError("LimitExceeded")<{
-  readonly peer: string
-  readonly limit: keyof Limits
-  readonly max: number
-  readonly outcome: Outcome
-}> {
+/** A message, list or call exceeded one of the peer's limits. */
+export class LimitExceeded extends Schema.TaggedError<LimitExceeded>()("LimitExceeded", {
+  peer: Schema.String,
+  limit: Limits.Name,
+  max: Schema.Number,
+  outcome: Outcome
+}) {
   /** The error for one of a peer's limits. */
-  static of(peer: string, limits: Limits, limit: keyof Limits, outcome: Outcome = "may-have-run"): LimitExceeded {
+  static of(peer: string, limits: Limits.Limits, limit: Limits.Name, outcome: Outcome = "may-have-run"): LimitExceeded {
     return new LimitExceeded({ peer, limit, max: limits[limit], outcome })
   }
   override get message(): string {
-    return `${quote(this.peer)} passed the limit ${this.limit} (${this.max}). If that is expected, raise limits.${this.limit} for this peer.`
+    return `${quote(this.peer)} exceeded the limit ${this.limit} (${this.max}). If that is expected, raise limits.${this.limit} for this peer.`
   }
 }
 
 /** The server found that the HTTP headers disagree with the body (-32020), also after they were built again. */
-export class HeaderMismatch extends Data.TaggedError("HeaderMismatch")<{
-  readonly peer: string
-  readonly detail: string
-}> {
+export class HeaderMismatch extends Schema.TaggedError<HeaderMismatch>()("HeaderMismatch", {
+  peer: Schema.String,
+  detail: Schema.String
+}) {
   readonly outcome: Outcome = "refused"
   override get message(): string {
     return `${quote(this.peer)} says that the request's headers do not match its body (${excerpt(this.detail)}). Look for a proxy that drops or rewrites Mcp-* headers.`
@@ -119,15 +118,18 @@ export class HeaderMismatch extends Data.TaggedError("HeaderMismatch")<{
 }
 
 /** The server is modern, and shares no modern revision with this client (-32022). */
-export class UnsupportedProtocolVersion extends Data.TaggedError("UnsupportedProtocolVersion")<{
-  readonly peer: string
-  /** The client's modern revisions. */
-  readonly offered: ReadonlyArray<string>
-  /** The revisions that the server named. */
-  readonly supported: ReadonlyArray<string>
-  /** The newest legacy revision that both sides have, which an operator may pin. */
-  readonly pinnable?: string | undefined
-}> {
+export class UnsupportedProtocolVersion extends Schema.TaggedError<UnsupportedProtocolVersion>()(
+  "UnsupportedProtocolVersion",
+  {
+    peer: Schema.String,
+    /** The client's modern revisions. */
+    offered: Schema.Array(Schema.String),
+    /** The revisions that the server named. */
+    supported: Schema.Array(Schema.String),
+    /** The newest legacy revision that both sides have, which an operator may pin. */
+    pinnable: Schema.optional(Schema.String)
+  }
+) {
   readonly outcome: Outcome = "refused"
   override get message(): string {
     const remedy =
@@ -139,10 +141,13 @@ export class UnsupportedProtocolVersion extends Data.TaggedError("UnsupportedPro
 }
 
 /** The server needs a client capability that has no handler (-32021). */
-export class MissingRequiredClientCapability extends Data.TaggedError("MissingRequiredClientCapability")<{
-  readonly peer: string
-  readonly required: ReadonlyArray<string>
-}> {
+export class MissingRequiredClientCapability extends Schema.TaggedError<MissingRequiredClientCapability>()(
+  "MissingRequiredClientCapability",
+  {
+    peer: Schema.String,
+    required: Schema.Array(Schema.String)
+  }
+) {
   readonly outcome: Outcome = "refused"
   override get message(): string {
     return `${quote(this.peer)} needs the client to support ${some(this.required, quote) || "something that it did not name"}. Provide a handler with Input.layer, or declare the extension.`
@@ -150,10 +155,10 @@ export class MissingRequiredClientCapability extends Data.TaggedError("MissingRe
 }
 
 /** The server did not declare the capability that a request, or the peer's `requires`, needs. */
-export class MissingCapability extends Data.TaggedError("MissingCapability")<{
-  readonly peer: string
-  readonly capability: string
-}> {
+export class MissingCapability extends Schema.TaggedError<MissingCapability>()("MissingCapability", {
+  peer: Schema.String,
+  capability: Schema.String
+}) {
   readonly outcome: Outcome = "not-sent"
   override get message(): string {
     return `${quote(this.peer)} does not declare the capability ${quote(this.capability)}. Use a server that does, or do without it.`
@@ -168,13 +173,13 @@ const isRefusal = (method: string, code: number): boolean =>
   refusals.has(code) || (code === Code.invalidParams && harmless.test(method))
 
 /** The server answered with a JSON-RPC error. */
-export class ServerError extends Data.TaggedError("ServerError")<{
-  readonly peer: string
-  readonly method: string
-  readonly code: number
-  readonly detail: string
-  readonly data?: unknown
-}> {
+export class ServerError extends Schema.TaggedError<ServerError>()("ServerError", {
+  peer: Schema.String,
+  method: Schema.String,
+  code: Schema.Number,
+  detail: Schema.String,
+  data: Schema.optional(AnyValue)
+}) {
   readonly outcome: Outcome = isRefusal(this.method, this.code) ? "refused" : "may-have-run"
   override get message(): string {
     const isOurs = this.outcome === "refused" || this.code === Code.invalidParams
@@ -184,14 +189,14 @@ export class ServerError extends Data.TaggedError("ServerError")<{
 }
 
 /** A deadline passed. A request that was in flight has been cancelled. */
-export class RequestTimeout extends Data.TaggedError("RequestTimeout")<{
-  readonly peer: string
-  readonly method: string
+export class RequestTimeout extends Schema.TaggedError<RequestTimeout>()("RequestTimeout", {
+  peer: Schema.String,
+  method: Schema.String,
   /** `callTimeout` measures silence; `totalTimeout` the whole call. */
-  readonly deadline: "callTimeout" | "totalTimeout" | "acknowledgement"
-  readonly afterMs: number
-  readonly outcome: Outcome
-}> {
+  deadline: Schema.Literals(["callTimeout", "totalTimeout", "acknowledgement"]),
+  afterMs: Schema.Number,
+  outcome: Outcome
+}) {
   override get message(): string {
     const what = `${this.method} within ${this.afterMs} ms.`
     return this.deadline === "acknowledgement"
@@ -201,11 +206,11 @@ export class RequestTimeout extends Data.TaggedError("RequestTimeout")<{
 }
 
 /** The request cannot be sent as it was given. */
-export class InvalidRequest extends Data.TaggedError("InvalidRequest")<{
-  readonly peer: string
-  readonly method: string
-  readonly detail: string
-}> {
+export class InvalidRequest extends Schema.TaggedError<InvalidRequest>()("InvalidRequest", {
+  peer: Schema.String,
+  method: Schema.String,
+  detail: Schema.String
+}) {
   readonly outcome: Outcome = "not-sent"
   override get message(): string {
     return `Cannot send ${excerpt(this.method)} to ${quote(this.peer)}: ${this.detail}. Correct the request.`
@@ -213,13 +218,13 @@ export class InvalidRequest extends Data.TaggedError("InvalidRequest")<{
 }
 
 /** The server's reply is not what the protocol prescribes. */
-export class InvalidResult extends Data.TaggedError("InvalidResult")<{
-  readonly peer: string
-  readonly method: string
-  readonly detail: string
+export class InvalidResult extends Schema.TaggedError<InvalidResult>()("InvalidResult", {
+  peer: Schema.String,
+  method: Schema.String,
+  detail: Schema.String,
   /** What a tool returned, as it came. The tool has run, so this may be all that there is to show for it. */
-  readonly result?: unknown
-}> {
+  result: Schema.optional(AnyValue)
+}) {
   readonly outcome: Outcome = "may-have-run"
   override get message(): string {
     return `${quote(this.peer)} sent a malformed reply to ${this.method}: ${this.detail}. Report this to the server's authors.`
@@ -227,14 +232,14 @@ export class InvalidResult extends Data.TaggedError("InvalidResult")<{
 }
 
 /** The server asked for input that no handler gave. */
-export class InputFailed extends Data.TaggedError("InputFailed")<{
-  readonly peer: string
-  readonly method: string
+export class InputFailed extends Schema.TaggedError<InputFailed>()("InputFailed", {
+  peer: Schema.String,
+  method: Schema.String,
   /** `unsupported`: no handler. `invalid`: a malformed question. `failed`: the handler failed with `cause`. */
-  readonly reason: "unsupported" | "invalid" | "failed"
-  readonly detail: string
-  readonly cause?: unknown
-}> {
+  reason: Schema.Literals(["unsupported", "invalid", "failed"]),
+  detail: Schema.String,
+  cause: Schema.optional(Schema.Defect())
+}) {
   readonly outcome: Outcome = "may-have-run"
   override get message(): string {
     const remedy = {
@@ -247,12 +252,12 @@ export class InputFailed extends Data.TaggedError("InputFailed")<{
 }
 
 /** The tool ran, and its structured content breaks its output schema or the caller's. */
-export class InvalidOutput extends Data.TaggedError("InvalidOutput")<{
-  readonly peer: string
-  readonly tool: string
-  readonly detail: string
-  readonly result: CallToolResult
-}> {
+export class InvalidOutput extends Schema.TaggedError<InvalidOutput>()("InvalidOutput", {
+  peer: Schema.String,
+  tool: Schema.String,
+  detail: Schema.String,
+  result: CallToolResult
+}) {
   readonly outcome: Outcome = "may-have-run"
   override get message(): string {
     return `The tool ${quote(this.tool)} of ${quote(this.peer)} ran, but its output breaks the schema: ${excerpt(this.detail)}. What it returned is in this error's result.`
@@ -260,11 +265,11 @@ export class InvalidOutput extends Data.TaggedError("InvalidOutput")<{
 }
 
 /** The tool reported `isError` to a caller that asked for a decoded value. */
-export class ToolFailed extends Data.TaggedError("ToolFailed")<{
-  readonly peer: string
-  readonly tool: string
-  readonly result: CallToolResult
-}> {
+export class ToolFailed extends Schema.TaggedError<ToolFailed>()("ToolFailed", {
+  peer: Schema.String,
+  tool: Schema.String,
+  result: CallToolResult
+}) {
   readonly outcome: Outcome = "may-have-run"
   override get message(): string {
     return `The tool ${quote(this.tool)} of ${quote(this.peer)} failed (${excerpt(textOf(this.result.content))}). What it returned is in this error's result.`
@@ -272,10 +277,23 @@ export class ToolFailed extends Data.TaggedError("ToolFailed")<{
 }
 
 /** How a message fails to travel. */
-export type DeliveryError = TransportError | Unauthorized | LimitExceeded
+export const DeliveryError = Schema.Union([TransportError, Unauthorized, LimitExceeded])
+export type DeliveryError = typeof DeliveryError.Type
 
 /** The errors that only a modern server sends. */
-export type ModernError = HeaderMismatch | UnsupportedProtocolVersion | MissingRequiredClientCapability
+export const ModernError = Schema.Union([HeaderMismatch, UnsupportedProtocolVersion, MissingRequiredClientCapability])
+export type ModernError = typeof ModernError.Type
 
 /** How any request to a connected server can fail. */
-export type RequestError = DeliveryError | ModernError | ServerError | RequestTimeout | InvalidRequest | InvalidResult
+export const RequestError = Schema.Union([
+  ...DeliveryError.members,
+  ...ModernError.members,
+  ServerError,
+  RequestTimeout,
+  InvalidRequest,
+  InvalidResult
+])
+export type RequestError = typeof RequestError.Type
+
+/** How fetching a list can fail. The caller gives nothing that could be invalid. */
+export type ListError = Exclude<RequestError, InvalidRequest> | MissingCapability

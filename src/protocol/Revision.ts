@@ -1,7 +1,9 @@
 /** The protocol's revisions, and the names that the modern ones reserve in `_meta`. */
+import * as Schema from "effect/Schema"
 
 /** `modern` requests describe themselves; `legacy` ones follow an `initialize` handshake. */
-export type Era = "modern" | "legacy"
+export const Era = Schema.Literals(["modern", "legacy"])
+export type Era = typeof Era.Type
 
 /** The modern revisions that this library implements. */
 export const modern: ReadonlyArray<string> = ["2026-07-28"]
@@ -20,4 +22,4 @@ export const Meta = {
 } as const
 
 /** How this library introduces itself unless told otherwise. */
-export const library = { name: "effect-mcp-host", version: "0.1.0" } as const
+export const library = { name: "effect-mcp-host", version: "0.2.0" } as const

@@ -1,22 +1,32 @@
 /** The ways in which a host fails to get a call to its owner and back. */
-import * as Data from "effect/Data"
-import type { NegotiationError } from "./NegotiationError.ts"
-import type { Outcome, RequestError } from "./RequestError.ts"
+import * as Schema from "effect/Schema"
+import { NegotiationError } from "./NegotiationError.ts"
+import type { Outcome } from "./RequestError.ts"
+import {
+  InputFailed,
+  InvalidOutput,
+  InvalidRequest,
+  InvalidResult,
+  RequestError,
+  RequestTimeout,
+  ServerError
+} from "./RequestError.ts"
 import { about, excerpt, quote, sentences, some } from "../internal/Text.ts"
 
-/** A name that leads nowhere, and the names that come close. */
-export interface Unknown {
-  readonly requested: string
-  readonly suggestions: ReadonlyArray<string>
+/** The fields of an error for a name that leads nowhere. */
+const NotFound = Schema.Struct({
+  requested: Schema.String,
+  /** The names that come close. */
+  suggestions: Schema.Array(Schema.String),
   /** The peer that the name belongs to, where it belongs to one. */
-  readonly peer?: string | undefined
-}
+  peer: Schema.optional(Schema.String)
+})
 
-const notFound = (what: string, { requested, suggestions }: Unknown, otherwise: string): string =>
+const notFound = (what: string, { requested, suggestions }: typeof NotFound.Type, otherwise: string): string =>
   `There is no ${what} ${quote(requested)}. ${suggestions.length === 0 ? otherwise : `Did you mean ${some(suggestions, quote)}?`}`
 
 /** No tool has this name, or a filter hides it. */
-export class UnknownTool extends Data.TaggedError("UnknownTool")<Unknown> {
+export class UnknownTool extends Schema.TaggedError<UnknownTool>()("UnknownTool", NotFound.fields) {
   readonly outcome: Outcome = "not-sent"
   override get message(): string {
     return notFound("tool", this, "List the tools, and check that its peer is available.")
@@ -24,7 +34,7 @@ export class UnknownTool extends Data.TaggedError("UnknownTool")<Unknown> {
 }
 
 /** No prompt has this name. */
-export class UnknownPrompt extends Data.TaggedError("UnknownPrompt")<Unknown> {
+export class UnknownPrompt extends Schema.TaggedError<UnknownPrompt>()("UnknownPrompt", NotFound.fields) {
   readonly outcome: Outcome = "not-sent"
   override get message(): string {
     return notFound("prompt", this, "List the prompts, and check that its peer is available.")
@@ -32,59 +42,115 @@ export class UnknownPrompt extends Data.TaggedError("UnknownPrompt")<Unknown> {
 }
 
 /** The host has no peer of this name. */
-export class UnknownPeer extends Data.TaggedError("UnknownPeer")<Unknown> {
+export class UnknownPeer extends Schema.TaggedError<UnknownPeer>()("UnknownPeer", NotFound.fields) {
   readonly outcome: Outcome = "not-sent"
   override get message(): string {
     return notFound("peer", this, "The host's status lists its peers.")
   }
 }
 
+/** A bare name was refused, because it may belong to a peer whose list is not known. */
+export class UncertainName extends Schema.TaggedError<UncertainName>()("UncertainName", {
+  list: Schema.Literals(["tools", "prompts"]),
+  requested: Schema.String,
+  /** The address of the first known item of that name. */
+  address: Schema.String,
+  /** The peers that come first and have no known list. */
+  unlisted: Schema.Array(Schema.String)
+}) {
+  readonly outcome: Outcome = "not-sent"
+  override get message(): string {
+    return `The ${this.list} of ${some(this.unlisted, quote)} could not be listed, and might include the name ${quote(this.requested)}. Nothing was sent. To mean the one that is listed, use its address: ${quote(this.address)}.`
+  }
+}
+
 /** Two peers offer the same tool name, and `collisions` is `reject`. */
-export class ToolCollision extends Data.TaggedError("ToolCollision")<{
-  readonly tool: string
-  readonly peers: readonly [string, string]
-}> {
+export class ToolCollision extends Schema.TaggedError<ToolCollision>()("ToolCollision", {
+  tool: Schema.String,
+  peers: Schema.Tuple([Schema.String, Schema.String])
+}) {
   override get message(): string {
     return `Both ${quote(this.peers[0])} and ${quote(this.peers[1])} claim the tool name ${quote(this.tool)}. Leave one out with excludeTools, or set collisions to "prefix" or "qualify".`
   }
 }
 
 /** Why a peer cannot be used. */
-export type PeerError = NegotiationError | RequestError
+export const PeerError = Schema.Union([
+  ...NegotiationError.members,
+  ServerError,
+  RequestTimeout,
+  InvalidRequest,
+  InvalidResult
+])
+export type PeerError = typeof PeerError.Type
+
+/** The peer is configured, and is never started. */
+export class PeerDisabled extends Schema.TaggedError<PeerDisabled>()("PeerDisabled", { peer: Schema.String }) {
+  override get message(): string {
+    return `${quote(this.peer)} is disabled. Enable it in its entry.`
+  }
+}
+
+/** The peer is no longer part of a running host. */
+export class PeerRemoved extends Schema.TaggedError<PeerRemoved>()("PeerRemoved", { peer: Schema.String }) {
+  override get message(): string {
+    return `${quote(this.peer)} was removed or replaced, or its host has shut down.`
+  }
+}
 
 /** The peer is down, disabled or gone, and nothing was sent to it. */
-export class PeerUnavailable extends Data.TaggedError("PeerUnavailable")<{
-  readonly peer: string
-  readonly reason: PeerError | "disabled" | "removed"
-}> {
+export class PeerUnavailable extends Schema.TaggedError<PeerUnavailable>()("PeerUnavailable", {
+  peer: Schema.String,
+  reason: Schema.Union([...PeerError.members, PeerDisabled, PeerRemoved])
+}) {
   readonly outcome: Outcome = "not-sent"
   override get message(): string {
-    const peer = quote(this.peer)
-    if (this.reason === "disabled") return `${peer} is disabled. Enable it in its entry.`
-    if (this.reason === "removed") return `${peer} was removed or replaced, or its host has shut down.`
-    return about(this.peer, `is unavailable. ${this.reason.message}`)
+    const { _tag, message } = this.reason
+    return _tag === "PeerDisabled" || _tag === "PeerRemoved" ? message : about(this.peer, `is unavailable. ${message}`)
+  }
+}
+
+/** A user may not add, replace or remove this peer. */
+export class PeerDenied extends Schema.TaggedError<PeerDenied>()("PeerDenied", {
+  peer: Schema.String,
+  reason: Schema.String
+}) {
+  override get message(): string {
+    return `A user cannot add or remove the peer ${quote(this.peer)}: ${this.reason}.`
   }
 }
 
 /** The policy refused the call. */
-export class CallDenied extends Data.TaggedError("CallDenied")<{
-  readonly peer: string
-  readonly tool: string
-  readonly reason: string
-}> {
+export class CallDenied extends Schema.TaggedError<CallDenied>()("CallDenied", {
+  peer: Schema.String,
+  tool: Schema.String,
+  reason: Schema.String
+}) {
   readonly outcome: Outcome = "not-sent"
   override get message(): string {
     return `The call to ${quote(this.tool)} of ${quote(this.peer)} was denied: ${excerpt(this.reason)}. Only a change of policy allows it.`
   }
 }
 
+/** How an attempt to send a call can end. */
+export const AttemptError = Schema.Union([
+  ...PeerError.members,
+  PeerUnavailable,
+  UnknownTool,
+  UnknownPrompt,
+  CallDenied,
+  InputFailed,
+  InvalidOutput
+])
+export type AttemptError = typeof AttemptError.Type
+
 /** The request was lost after it was sent. It may have run, and it was not sent again. */
-export class OutcomeUnknown extends Data.TaggedError("OutcomeUnknown")<{
-  readonly peer: string
-  readonly method: string
+export class OutcomeUnknown extends Schema.TaggedError<OutcomeUnknown>()("OutcomeUnknown", {
+  peer: Schema.String,
+  method: Schema.String,
   /** What ended the last attempt. */
-  readonly reason: Error & { readonly _tag: string }
-}> {
+  reason: AttemptError
+}) {
   readonly outcome: Outcome = "may-have-run"
   override get message(): string {
     return sentences(
@@ -93,3 +159,18 @@ export class OutcomeUnknown extends Data.TaggedError("OutcomeUnknown")<{
     )
   }
 }
+
+/** How any request through a host can fail. */
+export const CallError = Schema.Union([...RequestError.members, PeerUnavailable, OutcomeUnknown])
+export type CallError = typeof CallError.Type
+
+/** How a tool call can fail. */
+export const ToolCallError = Schema.Union([
+  ...CallError.members,
+  UnknownTool,
+  UncertainName,
+  CallDenied,
+  InputFailed,
+  InvalidOutput
+])
+export type ToolCallError = typeof ToolCallError.Type

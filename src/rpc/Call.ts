@@ -7,12 +7,13 @@ import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Queue from "effect/Queue"
 import * as Stream from "effect/Stream"
-import * as AuthContext from "../auth/AuthContext.ts"
 import type { JsonObject } from "../internal/Json.ts"
 import { InvalidRequest, RequestTimeout } from "../protocol/RequestError.ts"
 import type { Progress } from "../protocol/Wire.ts"
 import * as Options from "../core/Options.ts"
-import * as Timing from "./Timing.ts"
+import type { Backoff } from "./Backoff.ts"
+import type { Owner } from "./Owner.ts"
+import * as Timer from "../internal/Timer.ts"
 
 /** What a caller may say about one call. */
 export interface CallOptions {
@@ -32,8 +33,7 @@ export interface CallOptions {
 export interface Call {
   /** The services of the caller's fiber. */
   readonly services: Context.Context<never>
-  /** The key of the caller's authorization context. */
-  readonly owner: string
+  owner: Owner
   readonly peer: string
   readonly clock: Clock.Clock
   readonly idleMs: number
@@ -44,6 +44,8 @@ export interface Call {
   onProgress: ((progress: Progress) => void) | undefined
   /** How often the server has asked for input. */
   rounds: number
+  /** The pauses between rounds in which a server asks nothing and only wants to be asked again. */
+  nextPollDelay: Backoff<void> | undefined
   /** The answers of the latest round, which the next request carries, also after a reconnect. */
   answers: JsonObject | undefined
   /** The text of the latest reply. */
@@ -62,7 +64,7 @@ const defaultTotalMs = 10 * 60_000
 export const make = (
   { settings, clock }: Target,
   services: Context.Context<never>,
-  owner: string,
+  owner: Owner,
   idleMs: number,
   totalMs: number
 ): Call => ({
@@ -72,13 +74,17 @@ export const make = (
   clock,
   idleMs,
   totalMs,
-  expiresAt: Timing.now(clock) + totalMs,
+  expiresAt: Timer.now(clock) + totalMs,
   meta: undefined,
   onProgress: undefined,
   rounds: 0,
+  nextPollDelay: undefined,
   answers: undefined,
   reply: ""
 })
+
+/** Whether the server has answered a part of the call already, and so may have acted on it. */
+export const hasBegun = (call: Call): boolean => call.rounds > 0 || call.answers !== undefined
 
 /** Progress is handed over through a queue, so that a slow listener never holds up the connection's reader. */
 const reporting = Effect.fnUntraced(function* <A, E>(
@@ -105,6 +111,7 @@ const reporting = Effect.fnUntraced(function* <A, E>(
 /** Runs `body` as a call by the current fiber. */
 export const run = <A, E>(
   target: Target,
+  owner: Owner,
   options: CallOptions | undefined,
   body: (call: Call) => Effect.Effect<A, E>
 ): Effect.Effect<A, E | InvalidRequest> =>
@@ -120,7 +127,7 @@ export const run = <A, E>(
         new InvalidRequest({ peer: settings.name, method: "a call", detail: "its timeout is not a positive duration" })
       )
     }
-    const call = make(target, fiber.context, fiber.getRef(AuthContext.Current).key, idleMs, totalMs)
+    const call = make(target, fiber.context, owner, idleMs, totalMs)
     call.meta = options?.meta
     return options?.onProgress === undefined ? body(call) : reporting(call, options.onProgress, body)
   })
@@ -147,16 +154,16 @@ export const bounded = <A, E>(
   wait: Effect.Effect<A, E>
 ): Effect.Effect<A, E | RequestTimeout> =>
   Effect.timeoutOrElse(wait, {
-    duration: Math.max(0, call.expiresAt - Timing.now(call.clock)),
+    duration: Math.max(0, call.expiresAt - Timer.now(call.clock)),
     orElse: () => Effect.fail(timeout(call, method, "not-sent"))
   })
 
-/** Runs an Effect between two requests of a call, off the call's clock. */
-export const offTheClock = <A, E>(call: Call, effect: Effect.Effect<A, E>): Effect.Effect<A, E> =>
+/** Runs an Effect between two requests of a call, while the call's deadline stands still. */
+export const withDeadlinePaused = <A, E>(call: Call, effect: Effect.Effect<A, E>): Effect.Effect<A, E> =>
   Effect.suspend(() => {
-    const left = call.expiresAt - Timing.now(call.clock)
+    const left = call.expiresAt - Timer.now(call.clock)
     return Effect.ensuring(
       effect,
-      Effect.sync(() => (call.expiresAt = Timing.now(call.clock) + left))
+      Effect.sync(() => (call.expiresAt = Timer.now(call.clock) + left))
     )
   })

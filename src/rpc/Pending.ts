@@ -5,8 +5,9 @@ import type { JsonObject } from "../internal/Json.ts"
 import type * as JsonRpc from "../protocol/JsonRpc.ts"
 import type { DeliveryError, InvalidRequest, InvalidResult, RequestTimeout } from "../protocol/RequestError.ts"
 import * as Call from "./Call.ts"
+import type { Owner } from "./Owner.ts"
 import type { Fork } from "../internal/Fork.ts"
-import * as Timing from "./Timing.ts"
+import * as Timer from "../internal/Timer.ts"
 
 /** How a request fails before its reply is even read. */
 export type ExchangeError = DeliveryError | RequestTimeout | InvalidRequest | InvalidResult
@@ -51,9 +52,9 @@ export interface Pending {
   /** Notes that a request was given up, though the server may go on with it. */
   readonly abandon: (request: InFlight) => void
   /** The calls that a message of the server's own may be about, or nothing if they are not all one user's. */
-  readonly callsBehind: (origin: number | undefined) => ReadonlyArray<InFlight> | undefined
-  /** The one context that a log line can be about. A server may write it for any request, or just after one. */
-  readonly ownerBehind: (origin: number | undefined) => string | undefined
+  readonly candidateCalls: (origin: number | undefined) => ReadonlyArray<InFlight> | undefined
+  /** The one owner that a log line can be about. A server may write it for any request, or just after one. */
+  readonly likelyOwner: (origin: number | undefined) => Owner | undefined
   /** Notes a sign of life. */
   readonly touch: (request: InFlight) => void
   /** Runs an Effect while the deadlines of these requests stand still. */
@@ -66,26 +67,27 @@ const graceMs = 10_000
 const dueAt = (request: InFlight): number =>
   request.pauses > 0 ? Infinity : Math.min(request.idleAt, request.exchange.call.expiresAt)
 
-/** `expire` gets each request whose deadline has passed, and must remove it. */
+/** `owner` is the connection's own. `expire` gets each request whose deadline has passed, and must remove it. */
 export const make = (
-  { clock, isShared }: { readonly clock: Clock.Clock; readonly isShared: boolean },
+  clock: Clock.Clock,
+  owner: Owner,
   fork: Fork,
   expire: (request: InFlight, error: RequestTimeout) => void
 ): Pending => {
   const requests = new Map<number, InFlight>()
 
-  /** By context: until when a call that was given up may still be at work on the server. */
-  const abandoned = new Map<string, number>()
-  const stillAtWork = (): Map<string, number> => {
-    const now = Timing.now(clock)
-    for (const [owner, until] of abandoned) if (until <= now) abandoned.delete(owner)
+  /** By owner: until when a call that was given up may still be running on the server. */
+  const abandoned = new Map<Owner, number>()
+  const stillRunning = (): Map<Owner, number> => {
+    const now = Timer.now(clock)
+    for (const [caller, until] of abandoned) if (until <= now) abandoned.delete(caller)
     return abandoned
   }
 
   /** Whose call ended last and when, and when one of anybody else did. */
-  const lastCall = { owner: "", endedAt: -Infinity, otherEndedAt: -Infinity }
+  const lastCall = { owner, endedAt: -Infinity, otherEndedAt: -Infinity }
 
-  const wakeAt = Timing.alarm(clock, fork, (now) => {
+  const wakeAt = Timer.make(clock, fork, (now) => {
     let next = Infinity
     for (const request of Array.from(requests.values())) {
       const { call, method } = request.exchange
@@ -96,12 +98,12 @@ export const make = (
   })
 
   const pause = (request: InFlight): void => {
-    if (request.pauses++ === 0) request.pausedAt = Timing.now(clock)
+    if (request.pauses++ === 0) request.pausedAt = Timer.now(clock)
   }
 
   const unpause = (request: InFlight): void => {
     if (--request.pauses > 0) return
-    const pausedMs = Timing.now(clock) - request.pausedAt
+    const pausedMs = Timer.now(clock) - request.pausedAt
     request.idleAt += pausedMs
     request.exchange.call.expiresAt += pausedMs
     wakeAt(dueAt(request))
@@ -110,7 +112,7 @@ export const make = (
   return {
     requests,
     add: (id, exchange, resume) => {
-      const idleAt = Timing.now(clock) + exchange.call.idleMs
+      const idleAt = Timer.now(clock) + exchange.call.idleMs
       const request: InFlight = {
         id,
         exchange,
@@ -130,14 +132,14 @@ export const make = (
       if (exchange.interactive !== true) return true
       if (exchange.call.owner !== lastCall.owner) lastCall.otherEndedAt = lastCall.endedAt
       lastCall.owner = exchange.call.owner
-      lastCall.endedAt = Timing.now(clock)
+      lastCall.endedAt = Timer.now(clock)
       return true
     },
-    ownerBehind: (origin) => {
+    likelyOwner: (origin) => {
       const own = requests.get(origin ?? 0)
       if (own !== undefined) return own.exchange.call.owner
-      const since = Timing.now(clock) - graceMs
-      const owners = new Set([...stillAtWork().keys(), ...(lastCall.endedAt > since ? [lastCall.owner] : [])])
+      const since = Timer.now(clock) - graceMs
+      const owners = new Set([...stillRunning().keys(), ...(lastCall.endedAt > since ? [lastCall.owner] : [])])
       for (const { exchange } of requests.values()) if (exchange.onEvent === undefined) owners.add(exchange.call.owner)
       return owners.size === 1 && lastCall.otherEndedAt <= since ? owners.values().next().value : undefined
     },
@@ -145,19 +147,19 @@ export const make = (
       const { exchange, idleAt } = request
       request.isAbandoned = true
       if (exchange.interactive === true)
-        stillAtWork().set(exchange.call.owner, Math.max(idleAt, Timing.now(clock) + graceMs))
+        stillRunning().set(exchange.call.owner, Math.max(idleAt, Timer.now(clock) + graceMs))
     },
-    callsBehind: (origin) => {
+    candidateCalls: (origin) => {
       const own = requests.get(origin ?? 0)
       if (own !== undefined) return [own]
       const candidates = [...requests.values()].filter(({ exchange }) => exchange.interactive)
-      const owners = new Set([...stillAtWork().keys(), ...candidates.map(({ exchange }) => exchange.call.owner)])
-      // With no call in flight a question goes to the default context, which must not get one that was for a user.
-      if (candidates.length === 0 && isShared) owners.add("")
+      const owners = new Set([...stillRunning().keys(), ...candidates.map(({ exchange }) => exchange.call.owner)])
+      // With no call in flight a question goes to the connection's owner, who must not get one that was for a user.
+      if (candidates.length === 0) owners.add(owner)
       return owners.size > 1 ? undefined : candidates
     },
     touch: (request) => {
-      request.idleAt = (request.pauses > 0 ? request.pausedAt : Timing.now(clock)) + request.exchange.call.idleMs
+      request.idleAt = (request.pauses > 0 ? request.pausedAt : Timer.now(clock)) + request.exchange.call.idleMs
     },
     pausing: (paused, effect) =>
       Effect.acquireUseRelease(

@@ -2,7 +2,6 @@
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import * as FiberSet from "effect/FiberSet"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import * as Scope from "effect/Scope"
@@ -13,23 +12,25 @@ import * as Json from "../internal/Json.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import type { InvalidConfig } from "../protocol/NegotiationError.ts"
 import type { DeliveryError } from "../protocol/RequestError.ts"
-import { InvalidRequest, InvalidResult, LimitExceeded, seenBy, TransportError } from "../protocol/RequestError.ts"
+import { InvalidRequest, InvalidResult, LimitExceeded, TransportError } from "../protocol/RequestError.ts"
 import { Meta } from "../protocol/Revision.ts"
 import * as Text from "../internal/Text.ts"
 import * as Wire from "../protocol/Wire.ts"
 import type { Connection, Outgoing, Receiver, Transport } from "../transport/Transport.ts"
-import type * as Call from "./Call.ts"
+import * as Call from "./Call.ts"
+import type { Owner } from "./Owner.ts"
+import type { Limiter } from "../internal/Limiter.ts"
 import * as Pending from "./Pending.ts"
-import type { Fork } from "../internal/Fork.ts"
+import * as Fork from "../internal/Fork.ts"
 
 /** What a server says of its own accord. `origin` is the request on whose HTTP response it came. */
 export interface Inbound {
   readonly request?: (id: unknown, method: string, params: JsonObject, origin: number | undefined) => void
   readonly notification?: (method: string, params: JsonObject, origin: number | undefined) => void
-  /** Notifications may have been missed. */
-  readonly gap?: () => void
   /** One of our requests was given up. */
   readonly abandoned?: () => void
+  /** One of our requests was sent, and its deadline passed. */
+  readonly timedOut?: (method: string) => void
 }
 
 /** An open connection. */
@@ -38,15 +39,15 @@ export interface Rpc {
   readonly request: (exchange: Pending.Exchange) => Effect.Effect<JsonObject, Pending.ExchangeError>
   /** Sends a notification or a reply, and gives its text. */
   readonly tell: (message: JsonObject & { readonly method?: string }, headers?: Outgoing["headers"]) => string
-  /** Until somebody attends, what the server says of its own accord is dropped. */
+  /** Until there is a handler for it, what the server says of its own accord is dropped. */
   readonly setHandlers: (inbound: Inbound) => void
-  readonly callsBehind: Pending.Pending["callsBehind"]
-  readonly ownerBehind: Pending.Pending["ownerBehind"]
+  readonly candidateCalls: Pending.Pending["candidateCalls"]
+  readonly likelyOwner: Pending.Pending["likelyOwner"]
   readonly pausing: Pending.Pending["pausing"]
   /** Cancels a request on the server, and fails its caller. */
   readonly abort: (request: Pending.InFlight, error: Pending.ExchangeError) => void
   /** Starts a fiber that ends with the connection. */
-  readonly fork: Fork
+  readonly fork: Fork.Fork
   /** Whether it takes requests. */
   readonly isOpen: () => boolean
   /** Takes no more requests, and lets those in flight end. */
@@ -56,36 +57,54 @@ export interface Rpc {
   /** Waits until it is retired and nothing is in flight. */
   readonly drained: Effect.Effect<void>
   readonly close: Effect.Effect<void>
+  /** The error of a request that finds the connection ended. */
+  readonly notSent: () => TransportError
+  /** How many messages have arrived. */
+  readonly received: () => number
+  readonly listen: Connection["listen"]
+  readonly loginChanges: Connection["loginChanges"]
+}
+
+/** A request needs a permit of its peer's, and then one of its host's. */
+export interface Limiters {
+  /** Keyed by user. */
+  readonly peer: Limiter
+  /** Keyed by peer. */
+  readonly host: Limiter
+  /** Apart from requests, which may be waiting for what these carry. Keyed by peer. */
+  readonly notifications: Limiter
 }
 
 /** What all connections to one peer have in common. */
 export interface Target extends Call.Target {
   readonly transport: Transport["Service"]
-  /** Whether one connection serves every authorization context, as a process does. */
-  readonly isShared: boolean
   readonly nextId: () => number
+  /** What bounds the sockets of an HTTP peer. */
+  readonly limiters: Limiters | undefined
 }
 
 const decodeProgress = Decode.make(Wire.Progress)
 
-/** Opens a connection. `onNoise` hears of text that is no message. */
+/** Opens a connection for `owner`. `onNoise` hears of text that is no message. */
 export const open = Effect.fnUntraced(function* (
   target: Target,
+  owner: Owner,
   onNoise: () => void
 ): Effect.fn.Return<Rpc, DeliveryError | InvalidConfig, Scope.Scope> {
-  const { settings, transport, nextId } = target
+  const { settings, transport, nextId, limiters } = target
   const { name: peer, limits } = settings
   const scope = yield* Scope.fork(yield* Effect.scope)
-  const fork: Fork = yield* Scope.provide(FiberSet.makeRuntime(), scope)
+  const fork = Fork.make(yield* Effect.context<never>(), scope)
   const retired = Deferred.makeUnsafe<DeliveryError>()
   const drained = Deferred.makeUnsafe<void>()
   const watched = new Map<number, Pending.Watcher>()
   let connection: Connection | undefined
-  let inbound: Inbound = {}
+  const inbound: Inbound = {}
   let isOpen = true
+  let received = 0
 
   const tell: Rpc["tell"] = (message, headers) => {
-    const text = JSON.stringify({ jsonrpc: "2.0", ...message })
+    const text = JsonRpc.serializeMessage(message)
     connection?.send({ text, method: message.method, headers })
     return text
   }
@@ -118,7 +137,10 @@ export const open = Effect.fnUntraced(function* (
     settle(request, Effect.fail(error))
   }
 
-  const pending = Pending.make(target, fork, abort)
+  const pending = Pending.make(target.clock, owner, fork, (request, error) => {
+    abort(request, error)
+    inbound.timedOut?.(request.exchange.method)
+  })
 
   const retire = (error: DeliveryError): void => {
     isOpen = false
@@ -131,8 +153,7 @@ export const open = Effect.fnUntraced(function* (
     const first = (closedWith ??= error)
     connection = undefined
     retire(first)
-    for (const request of pending.requests.values())
-      settle(request, Effect.fail(seenBy(request.exchange.call.owner, first)))
+    for (const request of pending.requests.values()) settle(request, Effect.fail(first))
   }
 
   const receiveReply = (
@@ -141,8 +162,7 @@ export const open = Effect.fnUntraced(function* (
   ): void => {
     if (reply.jsonrpc === undefined && origin === undefined) {
       // A log line in JSON may have an `id` too. Only negotiation wants to hear of a reply that lacks its envelope.
-      const isShaped =
-        reply.id !== undefined && (Predicate.isObject(reply.result) || JsonRpc.errorOf(reply) !== undefined)
+      const isShaped = reply.id !== undefined && (Json.isObject(reply.result) || JsonRpc.errorOf(reply) !== undefined)
       if (!isShaped || watched.size === 0) return onNoise()
     }
     const echoed = JsonRpc.ownId(reply.id)
@@ -150,7 +170,7 @@ export const open = Effect.fnUntraced(function* (
     const id = origin ?? (Predicate.isNullish(reply.id) ? [...watched.keys()].find(receiver.awaits) : echoed)
     if (id === undefined) return
     const watcher = watched.get(id)
-    // A guess must not deafen the watcher to the real reply.
+    // A guess must not stop the watcher from hearing the real reply.
     if (watcher !== undefined && (origin !== undefined || echoed === id)) watched.delete(id)
     watcher?.heard(id, reply, text)
 
@@ -185,6 +205,7 @@ export const open = Effect.fnUntraced(function* (
   }
 
   const receive = (message: Incoming.Incoming, origin: number | undefined): void => {
+    if (message._tag !== "Noise") received++
     switch (message._tag) {
       case "Reply":
         return receiveReply(message, origin)
@@ -213,9 +234,8 @@ export const open = Effect.fnUntraced(function* (
       const request = pending.requests.get(id)
       return request === undefined ? effect : pending.pausing([request], effect)
     },
-    throttle: (exchange) => exchange,
-    resumeSchedule: settings.replaySchedule,
-    gap: () => inbound.gap?.(),
+    throttle: (exchange) => limiters?.notifications.run(peer, exchange) ?? exchange,
+    resumeSchedule: settings.resumeSchedule,
     retired: retire,
     closed
   }
@@ -234,10 +254,10 @@ export const open = Effect.fnUntraced(function* (
     })
   )
 
-  const request: Rpc["request"] = (exchange) =>
+  const send: Rpc["request"] = (exchange) =>
     Effect.callback((resume) => {
       const { method, headers, call, watcher } = exchange
-      if (connection === undefined || !isOpen) return resume(Effect.fail(notSent(peer, seenBy(call.owner, closedWith))))
+      if (connection === undefined || !isOpen) return resume(Effect.fail(notSent(peer, closedWith)))
       const id = nextId()
       let text: string
       try {
@@ -260,12 +280,21 @@ export const open = Effect.fnUntraced(function* (
       })
     })
 
+  /** The wait for a permit counts against the call's total deadline. Its deadline for silence begins when it is sent. */
+  const sendInTurn = ({ peer: ofPeer, host: ofHost }: Limiters, exchange: Pending.Exchange) => {
+    const { call, method } = exchange
+    const wait = (granted: Effect.Effect<void>) => Call.bounded(call, method, granted)
+    return ofPeer.run(call.owner.user, ofHost.run(peer, send(exchange), wait), wait)
+  }
+
   return {
-    request,
+    // A subscription would keep its permit for ever. Streams have a limit of their own.
+    request: (exchange) =>
+      limiters === undefined || exchange.onEvent !== undefined ? send(exchange) : sendInTurn(limiters, exchange),
     tell,
-    setHandlers: (handlers) => void (inbound = { ...inbound, ...handlers }),
-    callsBehind: pending.callsBehind,
-    ownerBehind: pending.ownerBehind,
+    setHandlers: (handlers) => void Object.assign(inbound, handlers),
+    candidateCalls: pending.candidateCalls,
+    likelyOwner: pending.likelyOwner,
     pausing: pending.pausing,
     abort,
     fork,
@@ -273,7 +302,11 @@ export const open = Effect.fnUntraced(function* (
     retire,
     retired: Deferred.await(retired),
     drained: Deferred.await(drained),
-    close
+    close,
+    notSent: () => notSent(peer, closedWith),
+    received: () => received,
+    listen: opened.listen,
+    loginChanges: opened.loginChanges
   }
 })
 

@@ -16,6 +16,8 @@ export interface Request {
   readonly params: JsonObject
   /** The key of the authorization context that sent it. */
   readonly context: string
+  /** The bearer token that the context gave for this peer. A server of kind `stdio` is sent none. */
+  readonly token: string | undefined
   /** Which connection it came on, from 1. */
   readonly connection: number
   /** How many requests of this method the server has had, this one included. */
@@ -36,7 +38,7 @@ export type Handler = (
 ) => Reply.Reply | undefined | Effect.Effect<Reply.Reply | undefined | void, Reply.Reply>
 
 /** A list's items. A string stands for a plain item of that name or URI, and anything else is sent as it is. */
-export type List = ReadonlyArray<unknown> | ((context: string) => ReadonlyArray<unknown>)
+export type List = ReadonlyArray<unknown> | ((context: string, token: string | undefined) => ReadonlyArray<unknown>)
 
 /** A server. Every part is optional. */
 export interface Script extends Partial<Readonly<Record<ListKind, List>>> {
@@ -79,7 +81,7 @@ const capabilitiesOf = (script: Script): JsonObject =>
 export const versionOf = (params: JsonObject): unknown => Json.at(params, ["_meta", Revision.Meta.protocolVersion])
 
 /** The usual answer to a request. A tool call, a prompt and a read each say who answered what. */
-export const usual = (script: Script, { method, params, context }: Request): Reply.Reply => {
+export const usual = (script: Script, { method, params, context, token }: Request): Reply.Reply => {
   const { name = "scripted", era = "modern", pageSize = Infinity, ttlMs = 0, cacheScope = "private" } = script
   const serverInfo = { name, version: "1.0.0" }
   const version = versionOf(params)
@@ -109,7 +111,7 @@ export const usual = (script: Script, { method, params, context }: Request): Rep
   if (list !== undefined) {
     const [kind, plain] = list
     const given = script[kind] ?? []
-    const items = Predicate.isFunction(given) ? given(context) : given
+    const items = Predicate.isFunction(given) ? given(context, token) : given
     const from = Number(params.cursor ?? 0)
     const page = items.slice(from, from + pageSize).map((item) => (Predicate.isString(item) ? plain(item) : item))
     return done(

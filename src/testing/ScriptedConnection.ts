@@ -11,6 +11,7 @@ import * as JsonRpc from "../protocol/JsonRpc.ts"
 import { LimitExceeded, TransportError } from "../protocol/RequestError.ts"
 import { Meta } from "../protocol/Revision.ts"
 import { reasonOf } from "../internal/Text.ts"
+import * as Wire from "../protocol/Wire.ts"
 import type { Receiver } from "../transport/Transport.ts"
 import * as Reply from "./Reply.ts"
 import * as Script from "./Script.ts"
@@ -22,10 +23,13 @@ export interface Server {
   readonly count: (method: string) => number
 }
 
+/** Who sent a message. */
+export type Sender = Pick<Script.Request, "context" | "token">
+
 /** One open connection. */
 export interface ScriptedConnection {
   /** Takes a message from the client. */
-  readonly receive: (message: JsonObject, context: string) => void
+  readonly receive: (message: JsonObject, sender: Sender) => void
   /** Tells a change to whoever has asked to hear of it. `wanted` is given a subscription's filter. */
   readonly announce: (method: string, params: JsonObject, wanted: (filter: unknown) => boolean) => void
   /** Carries out a reply. `id` is that of the request that it is about. */
@@ -58,8 +62,7 @@ export const make = Effect.fnUntraced(function* (
     }
     receiver.message(text, server.script().kind === "http" ? JsonRpc.ownId(about) : undefined)
   }
-  const send = (message: JsonObject, about?: unknown): void =>
-    write(JSON.stringify({ jsonrpc: "2.0", ...message }), about)
+  const send = (message: JsonObject, about?: unknown): void => write(JsonRpc.serializeMessage(message), about)
 
   const act: ScriptedConnection["act"] = (reply, id) => {
     switch (reply._tag) {
@@ -92,7 +95,7 @@ export const make = Effect.fnUntraced(function* (
         if (answer !== undefined) return Effect.succeed(answer)
         const inputRequests = { question: { method, params: question } }
         return Effect.fail(
-          Reply.result({ resultType: "input_required", inputRequests, requestState: JSON.stringify(answers) })
+          Reply.result({ resultType: "input_required", inputRequests, requestState: Wire.stringify(answers) })
         )
       })
   }
@@ -113,7 +116,7 @@ export const make = Effect.fnUntraced(function* (
         })
       })
 
-  const serve = Effect.fnUntraced(function* (id: unknown, method: string, params: JsonObject, context: string) {
+  const serve = Effect.fnUntraced(function* (id: unknown, method: string, params: JsonObject, sender: Sender) {
     yield* nextTick
     const notify: Script.Request["notify"] = (event, details) =>
       Effect.sync(() => send({ method: event, params: details }, id))
@@ -121,7 +124,7 @@ export const make = Effect.fnUntraced(function* (
       id,
       method,
       params,
-      context,
+      ...sender,
       connection,
       notify,
       count: server.count(method),
@@ -159,13 +162,13 @@ export const make = Effect.fnUntraced(function* (
   }
 
   return {
-    receive: (message, context) => {
+    receive: (message, sender) => {
       const { id, method } = message
       const params = Predicate.isObject(message.params) ? message.params : {}
       if (method === "notifications/initialized") isInitialized = true
       else if (method === "notifications/cancelled") cancel(params.requestId)
       else if (Predicate.isString(method)) {
-        if (id !== undefined) working.set(id, fork(serve(id, method, params, context)))
+        if (id !== undefined) working.set(id, fork(serve(id, method, params, sender)))
       } else {
         const answered = asked.get(id)
         if (asked.delete(id) && answered !== undefined)

@@ -3,7 +3,8 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
-import * as AuthContext from "../auth/AuthContext.ts"
+import * as Redacted from "effect/Redacted"
+import * as CurrentContext from "../auth/CurrentContext.ts"
 import type { Options } from "../core/Options.ts"
 import * as Peer from "../peer/Peer.ts"
 import type { JsonObject } from "../internal/Json.ts"
@@ -29,6 +30,8 @@ export interface Received {
   readonly headers: Readonly<Record<string, string>> | undefined
   /** The key of the authorization context that sent it. */
   readonly context: string
+  /** The bearer token that the context gave for this peer. A server of kind `stdio` is sent none. */
+  readonly token: string | undefined
   /** Which connection it came on, from 1. */
   readonly connection: number
 }
@@ -76,7 +79,7 @@ export const make = (initial: Script = {}): ScriptedServer => {
         detail: "refused to connect"
       })
     }
-    const opener = yield* AuthContext.Current
+    const opener = yield* CurrentContext.Current
     const connection = ++connections.made
     const end: ScriptedConnection.ScriptedConnection = yield* ScriptedConnection.make(
       { script: () => script, count },
@@ -92,16 +95,18 @@ export const make = (initial: Script = {}): ScriptedServer => {
       send: ({ text, headers, context: services }: Outgoing) => {
         const message = JsonRpc.parse(text)
         if (!Predicate.isObject(message) || !live.has(end)) return
-        const { key: context } = services === undefined ? opener : Context.get(services, AuthContext.Current)
+        const context = services === undefined ? opener : Context.get(services, CurrentContext.Current)
+        const token = script.kind === "http" ? CurrentContext.tokenFor(context, receiver.peer) : undefined
+        const sender = { context: context.key, token: token && Redacted.value(token) }
         log.push({
           text,
           message,
           method: Predicate.isString(message.method) ? message.method : undefined,
           headers,
-          context,
+          ...sender,
           connection
         })
-        end.receive(message, context)
+        end.receive(message, sender)
       }
     }
   })

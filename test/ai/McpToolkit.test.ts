@@ -22,8 +22,10 @@ const turn = Effect.fnUntraced(function* (toolkit, ...calls: Array<Call>) {
   return { offered, response, results: response.toolResults.toSorted((a, b) => Number(a.id) - Number(b.id)) }
 })
 
-const using = <A, E, R>(peers: object, body: Effect.Effect<A, E, R>) =>
-  Effect.flatMap(hostOf(peers), (host) => Effect.provideService(body, McpHost.McpHost, host))
+const using = <A, E, R>(peers: object, body: Effect.Effect<A, E, R>, options = {}) =>
+  Effect.flatMap(hostOf(peers, options), (host) => Effect.provideService(body, McpHost.McpHost, host))
+const usingUsers = <A, E, R>(peers: object, body: Effect.Effect<A, E, R>) =>
+  AuthContext.operator(using(peers, body, { multiUser: true }))
 const names = Effect.map(McpToolkit.all, ({ tools }) => Object.keys(tools))
 const as = (key: string) => AuthContext.provide({ key })
 
@@ -161,7 +163,7 @@ describe("McpToolkit", () => {
   it.effect("keeps one context's private tools from another", () => {
     const lists = { ann: ["a-b", "secret"], bob: ["a.b"] }
     const server = ScriptedServer.make({ kind: "http", tools: (key) => lists[key] ?? [] })
-    return using(
+    return usingUsers(
       { api: server.peer() },
       Effect.gen(function* () {
         expect(yield* as("ann")(names)).toEqual([expect.stringMatching(/^a_b___/), "secret"])
@@ -174,7 +176,7 @@ describe("McpToolkit", () => {
 
   it.effect("calls as the fiber that uses a toolkit, not the one that built it", () => {
     const server = ScriptedServer.make({ kind: "http", tools: ["whoami"], cacheScope: "public", ttlMs: 60_000 })
-    return using(
+    return usingUsers(
       { api: server.peer() },
       Effect.gen(function* () {
         const toolkit = yield* as("ann")(McpToolkit.all)

@@ -9,7 +9,7 @@ const place = (names, collisions, peer, tools, room?) => {
     collisions,
     peer,
     tools.map((name) => ({ name })),
-    room
+    { room }
   )
   for (const [name, address] of placed.claims) names.claims.set(name, address)
   return placed

@@ -23,8 +23,9 @@ it.each([
   expect([false, true].map((repeatable) => Replay.shouldResend(lost(reason, outcome), repeatable))).toEqual(expected)
 })
 
-it("only what may pass by itself is mendable", () => {
-  const ambiguous = (signal) => new Ambiguous({ peer: "p", signal })
+it("only what may pass by itself is retried in the background", () => {
+  const ambiguous = (signal) =>
+    new Ambiguous({ peer: "p", signal: { error: lost("status", "refused"), ...signal }, wasModern: false })
   const refused = (code) => new ServerError({ peer: "p", method: "tools/list", code, detail: "" })
   const passing = [lost("unreachable", "not-sent"), ambiguous({ _tag: "HttpStatus", status: 500 }), refused(-32603)]
   const lasting = [

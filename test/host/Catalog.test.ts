@@ -112,7 +112,7 @@ describe("addresses", () => {
       yield* advance("14 seconds")
       expect(listing.pollUnsafe()).toBeUndefined()
       yield* advance("1 second")
-      expect(listing.pollUnsafe()).toMatchObject({ value: [{ name: "x", peer: "b" }] })
+      expect(listing.pollUnsafe()).toMatchObject({ value: [{ name: "b/x", peer: "b" }] })
     })
   )
 })

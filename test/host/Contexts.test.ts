@@ -1,8 +1,8 @@
-import { describe, expect, it } from "@effect/vitest"
+import { describe, expect } from "@effect/vitest"
 import { Effect, Fiber, Stream } from "effect"
 import { Input } from "effect-mcp-host"
 import { Reply, ScriptedServer } from "effect-mcp-host/testing"
-import { advance, during, hostOf, settle } from "../support.ts"
+import { advance, during, itAsOperator, multiUserHostOf, settle } from "../support.ts"
 import {
   as,
   begin,
@@ -15,7 +15,7 @@ import {
   kinds,
   names,
   noticed,
-  serve,
+  serveUsers,
   text
 } from "./world.ts"
 
@@ -24,12 +24,15 @@ const own = (context) => (context === "" ? [] : [`${context}_secret`])
 const together = (run) => Effect.forEach(users, (user) => as(user, run(user)), { concurrency: 2 })
 const secret = ({ context }) => Reply.result({ contents: [{ uri: "r:1", text: context }], ttlMs: 60_000 })
 const pair = (a, b, behaviour) =>
-  hostOf({ a: a.peer({ allowLegacy: true }), b: b.peer({ allowLegacy: true }) }, behaviour)
+  multiUserHostOf(
+    { a: a.peer({ allowLegacy: true, shared: true }), b: b.peer({ allowLegacy: true, shared: true }) },
+    behaviour
+  )
 
 describe.each(erasAndKinds)("authorization contexts ($era, $kind)", ({ era, kind }) => {
-  const served = (script, options, behaviour) => serve({ era, kind, ttlMs: 60_000, ...script }, options, behaviour)
+  const served = (script, options, behaviour) => serveUsers({ era, kind, ttlMs: 60_000, ...script }, options, behaviour)
 
-  it.effect("never see each other's lists or reads, concurrent first fetches included", () =>
+  itAsOperator("never see each other's lists or reads, concurrent first fetches included", () =>
     Effect.gen(function* () {
       const { host } = yield* served({
         tools: own,
@@ -52,7 +55,7 @@ describe.each(erasAndKinds)("authorization contexts ($era, $kind)", ({ era, kind
     })
   )
 
-  it.effect("cannot call, or be told of, another's tool", () =>
+  itAsOperator("cannot call, or be told of, another's tool", () =>
     Effect.gen(function* () {
       const { host, sent } = yield* served({ tools: own, prompts: own })
       yield* as("alice", Effect.all([host.tools, host.prompts]))
@@ -67,7 +70,7 @@ describe.each(erasAndKinds)("authorization contexts ($era, $kind)", ({ era, kind
     })
   )
 
-  it.effect("keep names, counts and notices that come of a private list apart", () =>
+  itAsOperator("keep names, counts and notices that come of a private list apart", () =>
     Effect.gen(function* () {
       const hers = ["search", { name: "alice_broken", inputSchema: 1 }]
       const a = ScriptedServer.make({ era, kind, name: "a", tools: (context) => (context === "alice" ? hers : []) })
@@ -82,7 +85,7 @@ describe.each(erasAndKinds)("authorization contexts ($era, $kind)", ({ era, kind
     })
   )
 
-  it.effect("are not served another's old list, or error, when a fetch fails", () =>
+  itAsOperator("are not served another's old list, or error, when a fetch fails", () =>
     Effect.gen(function* () {
       const refuse = ({ context }) => (context === "bob" ? Reply.error(-32602, "not bob") : undefined)
       const { host } = yield* served({
@@ -99,7 +102,7 @@ describe.each(erasAndKinds)("authorization contexts ($era, $kind)", ({ era, kind
     })
   )
 
-  it.effect("are held up for a second at most by another's fetch that hangs", () =>
+  itAsOperator("are held up for a second at most by another's fetch that hangs", () =>
     Effect.gen(function* () {
       const read = (request) => (request.context === "alice" ? Reply.silence : secret(request))
       const { host } = yield* served({ resources: [], on: { "resources/read": read } })
@@ -108,7 +111,7 @@ describe.each(erasAndKinds)("authorization contexts ($era, $kind)", ({ era, kind
     })
   )
 
-  it.effect("each follow a change to their own list", () =>
+  itAsOperator("each follow a change to their own list", () =>
     Effect.gen(function* () {
       const { host, server } = yield* served({ tools: own })
       yield* together(() => host.tools)
@@ -118,7 +121,7 @@ describe.each(erasAndKinds)("authorization contexts ($era, $kind)", ({ era, kind
     })
   )
 
-  it.effect("share a process, and never an HTTP session", () =>
+  itAsOperator("share a process, and never an HTTP session", () =>
     Effect.gen(function* () {
       const { host, server } = yield* served()
       yield* together(() => host.callTool("echo"))
@@ -133,7 +136,7 @@ describe.each(erasAndKinds)("authorization contexts ($era, $kind)", ({ era, kind
   const log = ({ notify, context }) => notify("notifications/message", { level: "info", data: context })
   const logsOf = (host) => together(() => collect(Stream.map(host.logs, ({ data }) => data)))
 
-  it.effect("get their own calls' log messages, and never another's", () =>
+  itAsOperator("get their own calls' log messages, and never another's", () =>
     Effect.gen(function* () {
       const door = gate()
       const { host } = yield* logging({
@@ -149,7 +152,7 @@ describe.each(erasAndKinds)("authorization contexts ($era, $kind)", ({ era, kind
     })
   )
 
-  it.effect("do not get what is logged for another's request of any kind, or just after it", () =>
+  itAsOperator("do not get what is logged for another's request of any kind, or just after it", () =>
     Effect.gen(function* () {
       let late
       const { host } = yield* logging({
@@ -168,7 +171,7 @@ describe.each(erasAndKinds)("authorization contexts ($era, $kind)", ({ era, kind
     })
   )
 
-  it.effect("do not see what a process wrote to stderr for another", () =>
+  itAsOperator("do not see what a process wrote to stderr for another", () =>
     Effect.gen(function* () {
       const { host } = yield* served({ on: { "tools/call": Reply.crash(1, "panic in alice_secret") } })
       yield* together(() => host.tools)
@@ -178,7 +181,7 @@ describe.each(erasAndKinds)("authorization contexts ($era, $kind)", ({ era, kind
     })
   )
 
-  it.effect("do not learn what another watches", () =>
+  itAsOperator("do not learn what another watches", () =>
     Effect.gen(function* () {
       const { host, server } = yield* served({ resources: [] })
       yield* together(() => host.tools)
@@ -190,17 +193,16 @@ describe.each(erasAndKinds)("authorization contexts ($era, $kind)", ({ era, kind
     })
   )
 
-  it.effect("do not inherit the context that the host was built in", () =>
+  itAsOperator("do not inherit the context that the host was built in", () =>
     Effect.gen(function* () {
-      const { host, server } = yield* as("alice", served({ tools: own }))
-      expect(yield* names(host.tools)).toEqual([])
-      yield* as("alice", host.setPeer("p", server.peer({ allowLegacy: true })))
+      const server = ScriptedServer.make({ era, kind, tools: own })
+      const host = yield* as("alice", multiUserHostOf({ p: server.peer({ allowLegacy: true }) }))
       expect(yield* names(host.tools)).toEqual([])
       expect(yield* together(() => names(host.tools))).toEqual(users.map(own))
     })
   )
 
-  it.effect("are evicted when idle, and not while a call or a stream is open", () =>
+  itAsOperator("are evicted when idle, and not while a call or a stream is open", () =>
     Effect.gen(function* () {
       const { host, server } = yield* served(
         { ttlMs: 3_600_000, on: { "tools/call": Reply.silence } },
@@ -225,7 +227,7 @@ describe.each(erasAndKinds)("authorization contexts ($era, $kind)", ({ era, kind
     })
   )
 
-  it.effect.each([{ contextIdleTimeout: 1000 }, { maxContexts: 1 }])(
+  itAsOperator.each([{ contextIdleTimeout: 1000 }, { maxContexts: 1 }])(
     "keep their names after eviction by %j",
     (behaviour) =>
       Effect.gen(function* () {
@@ -253,7 +255,7 @@ describe.each(erasAndKinds)("authorization contexts ($era, $kind)", ({ era, kind
       })
   )
 
-  it.effect("work when they come back in the instant of their eviction", () =>
+  itAsOperator("work when they come back in the instant of their eviction", () =>
     Effect.gen(function* () {
       const { host, server } = yield* served({ tools: own }, {}, { maxContexts: 1 })
       for (const user of [...users, ...users, ...users]) {
@@ -272,10 +274,10 @@ describe.each(erasAndKinds)("authorization contexts ($era, $kind)", ({ era, kind
 describe.each(kinds)("a public answer (%s)", (kind) => {
   const open = { kind, ttlMs: 60_000, cacheScope: "public" }
 
-  it.effect("is fetched once for all contexts, concurrent first fetches included", () =>
+  itAsOperator("is fetched once for all contexts, concurrent first fetches included", () =>
     Effect.gen(function* () {
       const server = ScriptedServer.make({ ...open, tools: ["echo"], resources: ["r:1"] })
-      const host = yield* hostOf({ p: server.peer() })
+      const host = yield* multiUserHostOf({ p: server.peer({ shared: true }) })
       const everything = Effect.all([
         names(host.tools),
         names(host.resources("p")),
@@ -289,7 +291,7 @@ describe.each(kinds)("a public answer (%s)", (kind) => {
     })
   )
 
-  it.effect("is private if one of its pages is", () =>
+  itAsOperator("is private if one of its pages is", () =>
     Effect.gen(function* () {
       const page = ({ params, context }) =>
         Reply.result({
@@ -298,26 +300,26 @@ describe.each(kinds)("a public answer (%s)", (kind) => {
             ? { resources: [{ uri: "r:1", name: context }], nextCursor: "2", cacheScope: "private" }
             : { resources: [], cacheScope: "public" })
         })
-      const { host } = yield* serve({ kind, resources: [], on: { "resources/list": page } })
+      const { host } = yield* serveUsers({ kind, resources: [], on: { "resources/list": page } })
       expect(yield* together(() => names(host.resources("p")))).toEqual([["alice"], ["bob"]])
     })
   )
 
-  it.effect("is private if somebody's input went into it", () =>
+  itAsOperator("is private if somebody's input went into it", () =>
     Effect.gen(function* () {
       const read = ({ ask, context }) =>
         Effect.as(
           ask("elicitation/create", form()),
           Reply.result({ ...open, contents: [{ uri: "r:1", text: context }] })
         )
-      const { host } = yield* serve({ kind, resources: [], on: { "resources/read": read } }).pipe(
+      const { host } = yield* serveUsers({ kind, resources: [], on: { "resources/read": read } }).pipe(
         Effect.provide(Input.layer({ form: () => Effect.succeed({ action: "accept" }) }))
       )
       expect(yield* together(() => body(host.readResource("p", "r:1")))).toEqual(users)
     })
   )
 
-  it.effect("keeps its names for a context that first comes while their owner is down", () =>
+  itAsOperator("keeps its names for a context that first comes while their owner is down", () =>
     Effect.gen(function* () {
       const [a, b] = ["a", "b"].map((name) => ScriptedServer.make({ ...open, name, tools: ["search"] }))
       const host = yield* pair(a, b)
@@ -334,10 +336,10 @@ describe.each(kinds)("a public answer (%s)", (kind) => {
 })
 
 describe.each(eras)("a URL that refuses one user (%s)", (era) => {
-  it.effect("is down for that user alone", () =>
+  itAsOperator("is down for that user alone", () =>
     Effect.gen(function* () {
       const on = { "server/discover": ({ context }) => (context === "bob" ? Reply.status(401) : undefined) }
-      const { host } = yield* serve({ era, kind: "http", ttlMs: 60_000, cacheScope: "public", on })
+      const { host } = yield* serveUsers({ era, kind: "http", ttlMs: 60_000, cacheScope: "public", on })
       const [hers, his] = yield* together(() => host.ready)
       expect(hers.peers[0].state).toBe("ready")
       expect(hers.notices.map(({ _tag }) => _tag)).not.toContain("PeerDown")

@@ -1,8 +1,8 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Fiber, Scheduler } from "effect"
 import { Reply, ScriptedServer } from "effect-mcp-host/testing"
-import { advance, during, hostOf, settle } from "../support.ts"
-import { as, begin, cancelled, eras, gate, names, serve, text } from "./world.ts"
+import { advance, during, hostOf, itAsOperator, settle } from "../support.ts"
+import { as, begin, cancelled, eras, gate, names, serve, serveUsers, text } from "./world.ts"
 
 const ticking = (every, times) => ({
   "tools/call": Effect.fnUntraced(function* ({ progress }) {
@@ -153,14 +153,14 @@ describe.each(eras)("interruption (%s)", (era) => {
     })
   )
 
-  it.effect("at any step of a new context's first requests leaves nothing behind", () =>
+  itAsOperator("at any step of a new context's first requests leaves nothing behind", () =>
     Effect.gen(function* () {
       const on = {
         "tools/call": Reply.silence,
         "resources/read": ({ params }) => (params.uri === stuck ? Reply.silence : undefined)
       }
       let stuck = "r:1"
-      const { host, server, sent } = yield* serve(
+      const { host, server, sent } = yield* serveUsers(
         { era, kind: "http", resources: [], on },
         {},
         { contextIdleTimeout: "1 minute" }

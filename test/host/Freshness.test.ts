@@ -118,7 +118,7 @@ describe.each(eras)("lists (%s)", (era) => {
       const page = ({ count }) =>
         Reply.result({ tools: [{ name: `t${count}`, inputSchema: {} }], nextCursor: `${count}` })
       const { host, bad, tools } = yield* beside({ on: { "tools/list": page } }, { limits })
-      expect(tools.map(({ name }) => name)).toEqual(["fine"])
+      expect(tools.map(({ name }) => name)).toEqual(["good/fine"])
       expect((yield* row(host)).error).toMatchObject({ _tag: "LimitExceeded", limit })
       yield* advance("1 hour")
       expect(bad.received("tools/list")).toHaveLength(pages)

@@ -2,8 +2,8 @@ import { describe, expect, it } from "@effect/vitest"
 import { Context, Effect, Fiber, Layer } from "effect"
 import { AuthContext, Input } from "effect-mcp-host"
 import { Reply } from "effect-mcp-host/testing"
-import { advance, settle } from "../support.ts"
-import { as, begin, eras, erasAndKinds, form, gate, noticed, serve, text } from "./world.ts"
+import { advance, itAsOperator, settle } from "../support.ts"
+import { as, begin, eras, erasAndKinds, form, gate, noticed, serve, serveUsers, text } from "./world.ts"
 
 /** The tool `ask` puts its arguments to the client as a question, and returns the answer. */
 const asking = ({ params, ask }) =>
@@ -11,12 +11,14 @@ const asking = ({ params, ask }) =>
     ? Effect.map(ask(params.arguments.method, params.arguments.params), (answer) => Reply.text(JSON.stringify(answer)))
     : undefined
 
-const served = (script, handlers, options) =>
-  Effect.map(serve({ tools: ["ask", "echo"], on: { "tools/call": asking }, ...script }, options), (world) => ({
+const served = (script, handlers, options, start = serve) =>
+  Effect.map(start({ tools: ["ask", "echo"], on: { "tools/call": asking }, ...script }, options), (world) => ({
     ...world,
     ask: (method = "elicitation/create", params = form()) =>
       Effect.map(text(world.host.callTool("ask", { method, params })), JSON.parse)
   })).pipe(Effect.provide(Input.layer(handlers)))
+
+const servedToUsers = (script, handlers) => served(script, handlers, {}, serveUsers)
 
 const accept = Effect.succeed({ action: "accept" })
 const page = { mode: "url", message: "Sign in", url: "https://example.com/login" }
@@ -185,10 +187,10 @@ describe.each(eras)("input (%s)", (era) => {
 describe.each(erasAndKinds)("input in several contexts ($era, $kind)", ({ era, kind }) => {
   const question = (ask, user) => begin(as(user, Effect.exit(ask("elicitation/create", form(`about ${user}`)))))
 
-  it.effect("is put to the caller, or to nobody where the protocol cannot say who that is", () =>
+  itAsOperator("is put to the caller, or to nobody where the protocol cannot say who that is", () =>
     Effect.gen(function* () {
       const { door, log, handlers } = person()
-      const { ask, host } = yield* served({ era, kind }, handlers)
+      const { ask, host } = yield* servedToUsers({ era, kind }, handlers)
       const [hers, his] = [yield* question(ask, "alice"), yield* question(ask, "bob")]
       yield* door.open
       const isAmbiguous = era === "legacy" && kind === "stdio"
@@ -336,13 +338,13 @@ describe("a legacy server's own requests", () => {
     })
   )
 
-  it.effect.each([
+  itAsOperator.each([
     ["another user", ["bob"]],
     ["the default context", []]
   ])("for a call that was given up do not reach %s", ([, others]) =>
     Effect.gen(function* () {
       const { log, handlers } = person()
-      const { ask, server } = yield* served({ era: "legacy", on: { "tools/call": Reply.silence } }, handlers)
+      const { ask, server } = yield* servedToUsers({ era: "legacy", on: { "tools/call": Reply.silence } }, handlers)
       yield* Fiber.interrupt(yield* begin(as("alice", ask())))
       for (const user of others) yield* begin(as(user, ask()))
       yield* Effect.andThen(server.send(request(0, "elicitation/create", form("about alice"))), settle)

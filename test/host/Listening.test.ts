@@ -132,7 +132,7 @@ describe.each(erasAndKinds)("a resource subscription ($era, $kind)", ({ era, kin
       yield* Effect.andThen(server.touch("r:1"), settle)
       expect(seen).toEqual(["opened", "opened", "changed"])
       yield* host.removePeer("p")
-      expect(yield* Fiber.join(watcher)).toMatchObject({ _tag: "PeerUnavailable", reason: "removed" })
+      expect(yield* Fiber.join(watcher)).toMatchObject({ _tag: "PeerUnavailable", reason: { _tag: "PeerRemoved" } })
     })
   )
 

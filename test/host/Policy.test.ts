@@ -2,20 +2,20 @@ import { describe, expect, it } from "@effect/vitest"
 import { Effect, Fiber, Schema } from "effect"
 import { AuthContext, Policy } from "effect-mcp-host"
 import { Reply } from "effect-mcp-host/testing"
-import { advance, settle } from "../support.ts"
-import { as, begin, eras, gate, names, noticed, row, serve, text } from "./world.ts"
+import { advance, itAsOperator, settle } from "../support.ts"
+import { as, begin, eras, gate, names, noticed, row, serve, serveUsers, text } from "./world.ts"
 
 const always = (decision) => () => Effect.succeed(decision)
 
 describe.each(eras)("the policy (%s)", (era) => {
   const ruled = (rules, script, options) => Effect.provide(serve({ era, ...script }, options), Policy.layer(rules))
 
-  it.effect("sees peer, trust, identity, tool and arguments, in the caller's context", () =>
+  itAsOperator("sees peer, trust, identity, tool and arguments, in the caller's context", () =>
     Effect.gen(function* () {
       const seen = []
       const decide = (request) =>
         Effect.map(Effect.service(AuthContext.Current), ({ key }) => (seen.push({ ...request, key }), Policy.allow))
-      const { host } = yield* ruled({ decide })
+      const { host } = yield* Effect.provide(serveUsers({ era }), Policy.layer({ decide }))
       expect(yield* as("alice", text(host.callTool("p/echo", { n: 1 })))).toBe("p:echo")
       expect(seen).toMatchObject([
         {

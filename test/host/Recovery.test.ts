@@ -1,8 +1,22 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Exit, Fiber, Schedule, Scope, Stream } from "effect"
 import { Reply, ScriptedServer } from "effect-mcp-host/testing"
-import { advance, during, hostOf, settle } from "../support.ts"
-import { as, begin, body, collect, eras, erasAndKinds, gate, names, noticed, row, serve, text } from "./world.ts"
+import { advance, during, hostOf, itAsOperator, multiUserHostOf, settle } from "../support.ts"
+import {
+  as,
+  begin,
+  body,
+  collect,
+  eras,
+  erasAndKinds,
+  gate,
+  names,
+  noticed,
+  row,
+  serve,
+  serveUsers,
+  text
+} from "./world.ts"
 
 const first =
   (reply) =>
@@ -111,8 +125,8 @@ describe.each(eras)("supervision (%s)", (era) => {
       yield* server.crash
       yield* advance(999)
       expect(yield* row(host)).toMatchObject({ state: "unavailable", era: "unknown", error: { exitCode: 1 } })
-      expect(yield* host.tools).toEqual([])
       yield* advance(1)
+      expect((yield* row(host)).state).toBe("ready")
       expect(yield* names(host.tools)).toEqual(["echo"])
       expect([yield* noticed(host, "PeerDown"), yield* noticed(host, "Restarted")]).toMatchObject([
         [{}],
@@ -168,22 +182,17 @@ describe.each(eras)("supervision (%s)", (era) => {
     })
   )
 
-  it.effect("parks a peer that no retry can mend, until a refresh", () =>
+  it.effect("leaves a peer with a lasting error alone, until it is used", () =>
     Effect.gen(function* () {
       const { host, server } = yield* serve({ era, refuse: "cannot-start" })
       yield* server.update({ refuse: undefined })
       yield* advance("1 hour")
-      expect(yield* Effect.flip(host.callTool("p/echo"))).toMatchObject({
-        _tag: "PeerUnavailable",
-        outcome: "not-sent"
-      })
       expect(server.connections().made).toBe(0)
-      yield* host.refresh()
       expect(yield* text(host.callTool("echo"))).toBe("p:echo")
     })
   )
 
-  it.effect("does not park a peer that has worked for one 404", () =>
+  it.effect("keeps retrying a peer that has worked, after a 404", () =>
     Effect.gen(function* () {
       const { host, server } = yield* serve({ era, kind: "http" }, everySecond)
       yield* server.update({ on: { "server/discover": Reply.status(404), initialize: Reply.status(404) } })
@@ -239,16 +248,16 @@ describe.each(erasAndKinds)("peers that come and go ($era, $kind)", ({ era, kind
       yield* Effect.andThen(lose(a, host), settle)
       yield* host.refresh("b")
       expect(yield* during("5 seconds", Effect.flip(host.callTool("search")))).toMatchObject({ _tag, peer: "a" })
-      expect(yield* names(host.tools)).toEqual(["b/search"])
+      expect(yield* during("5 seconds", names(host.tools))).toEqual(["b/search"])
       expect(b.received("tools/call")).toEqual([])
       yield* host.setPeer("a", peer(searching("a2")))
       expect(yield* text(host.callTool("search"))).toBe("a2:search")
     })
   )
 
-  it.effect("adds a peer for every context, and gives it no name that is taken", () =>
+  itAsOperator("adds a peer for every context, and gives it no name that is taken", () =>
     Effect.gen(function* () {
-      const host = yield* hostOf({ b: peer(searching("b")) })
+      const host = yield* multiUserHostOf({ b: peer(searching("b")) })
       yield* Effect.all([host.tools, as("alice", host.tools)])
       const tables = yield* collect(Stream.map(host.changes, ({ peers }) => peers.map(({ name }) => name).join()))
       yield* host.setPeer("a", peer(searching("a")))
@@ -258,13 +267,13 @@ describe.each(erasAndKinds)("peers that come and go ($era, $kind)", ({ era, kind
     })
   )
 
-  it.effect("stops a replaced peer, whose write in flight is not sent to its successor", () =>
+  itAsOperator("stops a replaced peer, whose write in flight is not sent to its successor", () =>
     Effect.gen(function* () {
       const [old, next] = [
         searching("old", { ttlMs: 60_000, on: { "tools/call": Reply.silence } }),
         searching("next", { tools: ["search", "more"] })
       ]
-      const host = yield* hostOf({ p: peer(old) })
+      const host = yield* multiUserHostOf({ p: peer(old) })
       const write = yield* begin(as("alice", Effect.flip(host.callTool("search"))))
       yield* host.setPeer("p", peer(next))
       expect((yield* Fiber.join(write))._tag).toBe("OutcomeUnknown")
@@ -274,10 +283,10 @@ describe.each(erasAndKinds)("peers that come and go ($era, $kind)", ({ era, kind
     })
   )
 
-  it.effect("releases whoever waits for a peer that is removed while it connects", () =>
+  itAsOperator("releases whoever waits for a peer that is removed while it connects", () =>
     Effect.gen(function* () {
       const slow = searching("a", { on: { "server/discover": Reply.silence } })
-      const host = yield* hostOf({ a: peer(slow), b: peer(searching("b")) })
+      const host = yield* multiUserHostOf({ a: peer(slow), b: peer(searching("b")) })
       const waits = [
         names(host.tools),
         text(host.callTool("search")),
@@ -291,10 +300,13 @@ describe.each(erasAndKinds)("peers that come and go ($era, $kind)", ({ era, kind
     })
   )
 
-  it.effect("ends calls, streams and connections with its scope, and starts none afterwards", () =>
+  itAsOperator("ends calls, streams and connections with its scope, and starts none afterwards", () =>
     Effect.gen(function* () {
       const scope = yield* Scope.make()
-      const { host, server } = yield* Scope.provide(serve({ era, kind, on: { "tools/call": Reply.silence } }), scope)
+      const { host, server } = yield* Scope.provide(
+        serveUsers({ era, kind, on: { "tools/call": Reply.silence } }),
+        scope
+      )
       const work = Effect.all(
         [Effect.flip(host.callTool("echo")), ...[host.changes, host.notices, host.logs].map(Stream.runDrain)],
         { concurrency: 4 }

@@ -2,7 +2,7 @@ import { describe, expect, it } from "@effect/vitest"
 import { Effect } from "effect"
 import { AuthContext, Input, Peer } from "effect-mcp-host"
 import { Reply, ScriptedServer } from "effect-mcp-host/testing"
-import { during, hostOf, settle } from "../support.ts"
+import { during, hostOf, itAsOperator, multiUserHostOf, settle } from "../support.ts"
 
 const namesOf = (host) => Effect.map(host.tools, (tools) => tools.map(({ name }) => name))
 
@@ -134,10 +134,10 @@ it.effect("a message names its peer once", () =>
   })
 )
 
-it.effect("a refresh that has to connect first is not served another context's public list", () =>
+itAsOperator("a refresh that has to connect first is not served another context's public list", () =>
   Effect.gen(function* () {
     const server = ScriptedServer.make({ kind: "http", tools: ["old"], ttlMs: 600_000, cacheScope: "public" })
-    const host = yield* hostOf({ a: server.peer() }, { start: "onDemand" })
+    const host = yield* multiUserHostOf({ a: server.peer() }, { start: "onDemand" })
     yield* host.tools
     yield* server.update({ tools: ["new"] }, { quietly: true })
     const names = yield* Effect.andThen(host.refresh("a"), namesOf(host)).pipe(AuthContext.provide({ key: "bob" }))

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "@effect/vitest"
-import { Effect, Fiber, Layer, Logger, Stream } from "effect"
+import { Effect, Fiber, Logger, Stream } from "effect"
 import { McpHost, Peer } from "effect-mcp-host"
 import { Reply, ScriptedServer } from "effect-mcp-host/testing"
 import { advance, hostOf, settle } from "../support.ts"
@@ -149,13 +149,6 @@ describe.each(eras)("the capability table (%s)", (era) => {
       expect(server.connections().made).toBe(1)
       expect(sent("initialize")).toHaveLength(era === "legacy" ? 1 : 0)
       expect(sent("server/discover")).toHaveLength(era === "legacy" ? 1 : 2)
-    })
-  )
-
-  it.effect("shows a peer whose Layer fails as unavailable", () =>
-    Effect.gen(function* () {
-      const host = yield* hostOf({ bad: Layer.effect(Peer.Peer, Effect.fail(new Error("no vault"))) })
-      expect((yield* host.ready).peers[0].error.message).toContain("no vault")
     })
   )
 })

@@ -1,5 +1,5 @@
 /** What the host's tests share: one test body for both eras, and short ways to look at what happened. */
-import { Deferred, Effect, Stream } from "effect"
+import { Deferred, Effect, Redacted, Stream } from "effect"
 import { AuthContext, Wire } from "effect-mcp-host"
 import { ScriptedServer } from "effect-mcp-host/testing"
 import { hostOf, settle } from "../support.ts"
@@ -16,8 +16,23 @@ export const serve = Effect.fnUntraced(function* (script, options = {}, behaviou
   return { server, host, sent: (method) => server.received(method).map(({ message }) => message) }
 })
 
-/** Runs in a user's authorization context. */
-export const as = (key, effect) => AuthContext.provide({ key })(effect)
+/** `serve` on a multi-user host. A process is shared, unless the options say otherwise. */
+export const serveUsers = (script, options = {}, behaviour = {}) =>
+  AuthContext.operator(serve(script, { shared: true, ...options }, { multiUser: true, ...behaviour }))
+
+/** Runs in a user's authorization context, or with the empty key in the operator's. */
+export const as = (key, effect) => (key === "" ? AuthContext.operator : AuthContext.provide({ key }))(effect)
+
+/** Runs as a user who has a token for the peer `p`. */
+export const withToken = (key, token, effect) =>
+  AuthContext.provide({ key, credentials: { p: Redacted.make(token) } })(effect)
+
+/** The message of the defect that an Effect ends in. */
+export const defectOf = (effect) =>
+  effect.pipe(
+    Effect.as("no defect"),
+    Effect.catchDefect((defect) => Effect.succeed(defect.message))
+  )
 
 /** Starts an Effect, and lets it get as far as it can. */
 export const begin = (effect) => Effect.tap(Effect.forkScoped(effect), () => settle)

@@ -51,7 +51,11 @@ const ladder = (limit, heapMiB, prepare, excess) => ({
     const attempt = yield* prepare(isSet ? { [limit]: max } : undefined)
     for (const size of isSet ? [max] : [Math.ceil(max / 4), max / 2, max]) yield* measure(size, attempt(size))
     for (const size of isSet && excess !== Infinity ? [max + 1] : [max + 1, excess]) {
-      assertNames(yield* measure(`${size}, refused`, Effect.flip(attempt(size))), limit, max)
+      assertNames(
+        yield* measure(`${size}, refused`, Effect.flip(attempt(size === Infinity ? undefined : size))),
+        limit,
+        max
+      )
     }
   })
 })

@@ -130,14 +130,17 @@ describe("peers in a host", () => {
   it.effect("start together and fail alone", () =>
     Effect.gen(function* () {
       const slow = () => ScriptedServer.make({ on: { "server/discover": () => Effect.sleep("1 second") } }).peer()
-      const host = yield* hostOf({
-        a: slow(),
-        b: slow(),
-        broken: Layer.effect(Peer.Peer, Effect.fail(new Error("no such secret"))),
-        missing: ScriptedServer.make({ refuse: "cannot-start" }).peer(),
-        old: ScriptedServer.make({ era: "legacy" }).peer(),
-        off: Peer.disabled()
-      })
+      const host = yield* hostOf(
+        {
+          a: slow(),
+          b: slow(),
+          broken: Layer.effect(Peer.Peer, Effect.fail(new Error("no such secret"))),
+          missing: ScriptedServer.make({ refuse: "cannot-start" }).peer(),
+          old: ScriptedServer.make({ era: "legacy" }).peer(),
+          off: Peer.disabled()
+        },
+        { defaults: { required: false } }
+      )
       yield* advance("1 second")
       expect((yield* host.status).peers.map(({ name, state, error }) => [name, state, error?._tag])).toEqual([
         ["a", "ready", undefined],

@@ -28,7 +28,7 @@ it("Ambiguous gives the peer, the evidence and the line to add", () => {
 it("Ambiguous puts an exit and the last lines of stderr before the allowlist", () => {
   const lines = ambiguous(closed(Array.from({ length: 30 }, (_, n) => `line ${n}\n\n`).join(""))).message.split("\n")
   expect(lines.slice(0, 2)).toEqual([`"old" exited with code 1. Its stderr ends:`, "  | line 18"])
-  expect(lines.at(-1)).toMatch(/^Mend that first.*allowLegacy/)
+  expect(lines.at(-1)).toMatch(/^Fix that first.*allowLegacy/)
 })
 
 it("LegacyProbeFailed names the deadline to raise after silence", () => {

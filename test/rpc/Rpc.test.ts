@@ -116,7 +116,7 @@ describe.each(["modern", "legacy"])("a %s connection", (era) => {
   it.effect("sends nothing for arguments that are not JSON", () =>
     Effect.gen(function* () {
       const { server, client } = yield* open(undefined)
-      expect(yield* Effect.flip(client.callTool("t", { n: 1n }))).toMatchObject({
+      expect(yield* Effect.flip(client.callTool("t", { n: NaN }))).toMatchObject({
         _tag: "InvalidRequest",
         outcome: "not-sent"
       })

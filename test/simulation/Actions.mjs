@@ -2,6 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import * as CallRules from "./CallRules.mjs"
+import * as Policies from "./Policies.mjs"
 import * as Privacy from "./Privacy.mjs"
 import * as Server from "./Server.mjs"
 import * as World from "./World.mjs"
@@ -14,8 +15,12 @@ const forged = { "io.modelcontextprotocol/protocolVersion": "1999-01-01", "io.mo
 const somePeer = ({ dice, peers }) =>
   dice.pick(dice.chance(0.95) && peers.size > 0 ? [...peers.keys()] : World.peerNames)
 
+/** It holds its user's mark, so that it shows wherever another sees it. */
+const ownName = (user) => `own.${Privacy.mark(user)}`
+
 const someName = (world, context) => {
   const { dice, peers } = world
+  if (world.ownPeers.has(context) && dice.chance(0.3)) return `${ownName(context)}/echo`
   const peer = somePeer(world)
   const own = peers.get(peer)?.server.state.tools ?? []
   // A near miss is answered with suggestions, which must be the caller's own.
@@ -25,13 +30,14 @@ const someName = (world, context) => {
 }
 
 /** Calls a tool or gets a prompt. A plain call asks nobody for input, and a server is slow over a lingering one. */
-export const invoke = (world, member, context, name, { isPlain = false, isLingering = false } = {}) => {
+export const invoke = (world, member, context, name, { isPlain = false, isLingering = false, login } = {}) => {
   const { dice, host } = world
   const isRead = member === "getPrompt"
   const idempotent = !isRead && dice.chance(0.3)
   const totalMs = isPlain ? World.totalMs : dice.pick([300, 3000, 9000, 20_000])
   const rounds = isPlain ? 0 : dice.pick(isLingering ? [0, 1] : [0, 0, 0, 0, 0, 1, 2, 4])
-  const details = { context, name, totalMs, isRead, isLingering, isSafe: isRead || idempotent }
+  const { layer, denied } = Policies.make(world, isPlain ? 0 : 0.1)
+  const details = { context, login, denied, name, totalMs, isRead, isLingering, isSafe: isRead || idempotent }
   return world.start(`${member} ${name}`, details, (call) => {
     const expectOwn = (token) => token === call.token || world.fail("correlation", `${call.label} got ${token}'s reply`)
     call.check = ({ token }) => expectOwn(token)
@@ -41,8 +47,14 @@ export const invoke = (world, member, context, name, { isPlain = false, isLinger
       meta: dice.chance(0.1) ? forged : undefined,
       onProgress: dice.chance(0.3) ? ({ message }) => Effect.sync(() => expectOwn(message)) : undefined
     }
-    return host[member](name, { token: call.token, rounds }, options)
+    return Effect.provide(host[member](name, { token: call.token, rounds }, options), layer)
   })
+}
+
+/** Interrupts a caller. */
+export const interrupt = (call) => {
+  call.isInterrupted = true
+  call.fiber.interruptUnsafe()
 }
 
 const invokeAny = (member) => (world) => {
@@ -72,11 +84,11 @@ const list = (kind) => (world, context) =>
   })
 
 const consume = (world, what, stream, isShared = () => false) =>
-  world.start(what, {}, ({ context, label }) =>
+  world.start(what, {}, (call) =>
     Stream.runForEach(stream, (event) =>
       Effect.sync(() => {
         world.count(`events of ${what}`)
-        if (!isShared(context, event)) Privacy.check(world, context, label, event)
+        if (!isShared(call.context, event)) Privacy.check(world, call, call.label, event)
       })
     )
   )
@@ -152,6 +164,7 @@ const actions = {
   ],
   "ask for the status": [2, (world) => world.start("status", { totalMs: patienceMs }, () => world.host.status)],
   subscribe: [2, (world) => consume(world, "a subscription", world.host.subscribe(somePeer(world), "doc:"))],
+  "follow the status": [1, (world) => consume(world, "changes", world.host.changes)],
   "follow notices": [1, (world) => consume(world, "notices", world.host.notices)],
   // A process's log message that cannot be traced to one user's call goes to the operator.
   "follow logs": [1, (world) => consume(world, "logs", world.host.logs, (context) => context === "")],
@@ -168,15 +181,14 @@ const actions = {
       const call = world.dice.pick([...world.running])
       if (call === undefined) return
       world.log("  of", call.label)
-      call.isInterrupted = true
-      call.fiber.interruptUnsafe()
+      interrupt(call)
     }
   ],
   "add or replace a peer": [
     2,
     (world) => {
       const name = world.dice.pick(World.peerNames)
-      world.start(`set ${name}`, { totalMs: 0 }, () =>
+      world.start(`set ${name}`, { context: "", totalMs: 0 }, () =>
         Effect.uninterruptible(world.host.setPeer(name, world.peer(name)))
       )
     }
@@ -186,7 +198,24 @@ const actions = {
     (world) => {
       const name = somePeer(world)
       world.peers.delete(name)
-      world.start(`remove ${name}`, { totalMs: 0 }, () => Effect.uninterruptible(world.host.removePeer(name)))
+      world.start(`remove ${name}`, { context: "", totalMs: 0 }, () =>
+        Effect.uninterruptible(world.host.removePeer(name))
+      )
+    }
+  ],
+  "add or remove a peer as a user": [
+    2,
+    async (world) => {
+      const context = world.dice.pick(world.contexts)
+      if (context === "") return
+      const name = ownName(context)
+      const isRemoval = world.ownPeers.has(context) && world.dice.chance(0.4)
+      const change = isRemoval
+        ? world.host.removePeer(name)
+        : world.host.setPeer(name, world.peer(name, ["echo"], context))
+      world.start(`change ${name}`, { context, totalMs: 0 }, () => Effect.uninterruptible(change))
+      await world.settle()
+      invoke(world, "callTool", context, `${name}/echo`)
     }
   ],
   crash: [3, befall(({ scripted }) => scripted.crash)],

@@ -15,6 +15,11 @@ export const leads = (world, context, list, name, peer, localName) => {
   const earlier = world.names.get(key) ?? target
   world.names.set(key, target)
   if (earlier !== target) world.fail("names", `${key} led to ${earlier}, and now to ${target}`)
+  if (world.collisions === "prefix" && name === localName) {
+    const isUnlisted = ({ listed }) => !listed.has(`${list} ${context}`) && !listed.has(`${list} public`)
+    const rival = [...world.peers.values()].find((each) => each.isFounder && each.name < peer && isUnlisted(each))
+    if (rival !== undefined) world.fail("names", `${key} led to ${target}, and "${rival.name}" has never been listed`)
+  }
   // A peer that is added later cannot take over the names that were given out before it came.
   const addressee = world.founders.findLast((founder) => name.startsWith(`${founder}/`))
   if (addressee !== undefined && (name !== `${peer}/${localName}` || peer.length < addressee.length)) {
@@ -29,11 +34,29 @@ export const arrived = (world, peer, { method, params }, details) => {
   const attempt = { ...details, isDeclined: false, isSafe: call.isSafe || isVouchedFor }
   const lost = call.attempts.findLast(({ isDeclined }) => !isDeclined)
   call.attempts.push(attempt)
-  if (attempt.context !== call.context) world.fail("privacy", `${call.label} was sent as "${attempt.context}"`)
+  const { context, token = "none" } = attempt.sender
+  const login = peer.kind === "http" && world.founders.includes(peer.name) ? call.login : "none"
+  if (context !== call.context || token !== login)
+    world.fail("privacy", `${call.label} was sent as "${context}" with ${token}`)
+  if (method === "tools/call" && [world, peer, call].some(({ denied }) => denied.includes(params.name))) {
+    world.fail("policy", `${call.label} was sent, though a policy denies ${params.name}`)
+  }
+  if (peer.user !== undefined) world.count("calls to a user's own peer")
   leads(world, call.context, method === "tools/call" ? "tools" : "prompts", call.name, peer.name, params.name)
   if (lost === undefined) return
   world.count("replays")
   if (!lost.isSafe || !attempt.isSafe) world.fail("at most once", `${call.label} was sent again, and may have run`)
+}
+
+/** What a caller has begun may go on for this long after it has left: a negotiation with its retries, and a listing. */
+const finishingMs = 45_000
+
+/** A server has been sent a request with a context's token. */
+export const tokenSent = (world, { context, token }, method) => {
+  const isInUse = (call) =>
+    call.context === context && call.login === token && !(call.endedAt < world.now() - finishingMs)
+  if (![...world.calls.values()].some(isInUse))
+    world.fail("privacy", `${method} carried a token after its context ended`)
 }
 
 const checkError = (world, call, error) => {
@@ -54,7 +77,7 @@ export const ended = (world, call, exit) => {
   const value = Exit.isSuccess(exit) ? exit.value : Cause.squash(exit.cause)
   world.log(call.label, "ends", value instanceof Error ? `${value._tag} (${value.outcome}): ${value.message}` : value)
   overdue(world, call)
-  Privacy.check(world, call.context, call.label, value)
+  Privacy.check(world, call, call.label, value)
   if (Exit.isSuccess(exit)) {
     world.count("ended in a result")
     call.check?.(value)

@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Scope from "effect/Scope"
 import * as Actions from "./Actions.mjs"
+import * as Policies from "./Policies.mjs"
 import * as Privacy from "./Privacy.mjs"
 import * as Server from "./Server.mjs"
 import * as World from "./World.mjs"
@@ -13,7 +14,7 @@ const person = (world) =>
   Effect.fnUntraced(function* (question) {
     const { key } = yield* AuthContext.Current
     world.count("questions put to a person")
-    Privacy.check(world, key, "a question", question)
+    Privacy.check(world, { context: key }, "a question", question)
     const ms = world.dice.pick([0, 0, 0, 700, 5000])
     world.questions.push({ until: world.now() + ms, ms })
     if (ms > 0) yield* Effect.sleep(ms)
@@ -29,41 +30,58 @@ const startUp = (world, scope) => {
     collisions: world.collisions,
     start: dice.pick(["eager", "onDemand"]),
     contextIdleTimeout: dice.pick([1000, 1000, 5000, 900_000]),
-    maxContexts: dice.pick([1, 100, 100])
+    maxContexts: dice.pick([1, 100, 100]),
+    multiUser: world.multiUser,
+    maxStreams: dice.pick([1, 100, 100]),
+    maxStarts: dice.pick([1, 8, 8])
   }
   world.log("host", { ...behaviour, faultRate: world.faultRate, opsPerTurn: world.opsPerTurn })
   world.count(`collisions: ${world.collisions}`)
   // Most hosts that reject collisions should get past their start.
   const toolsOf = (index) => (world.collisions === "reject" && dice.chance(0.9) ? [Server.toolNames[index]] : undefined)
   const layers = world.founders.map((name, index) => [name, world.peer(name, toolsOf(index))])
+  const policies = Policies.make(world, 0.25)
+  world.denied = policies.denied
   const make = McpHost.make({ peers: Object.fromEntries(layers), ...behaviour }).pipe(
-    Effect.provideService(Input.Input, { form: person(world) }),
+    Effect.provide([Input.layer({ form: person(world) }), policies.layer]),
     Scope.provide(scope),
     Effect.map((host) => void (world.host = host))
   )
   return world.start("start", { context: "", totalMs: 120_000 }, () => make)
 }
 
-/** Once the faults stop, a refresh must bring back every peer that can be reached. */
+/** Once every fault has stopped, each user's next listing and call must succeed, with no refresh. */
 const recover = async (world) => {
   world.log("* recover")
   world.faultRate = 0
-  const context = world.dice.pick(world.contexts)
-  const peer = world.dice.pick([...world.peers.values()])
-  if (peer === undefined) return
-  const { server, options } = peer
-  const era = options.protocolVersion === undefined ? "modern" : "legacy"
-  world.fork(server.scripted.update({ refuse: undefined }))
-  world.fork(server.change({ era, tools: ["fresh"], startsInMs: 0 }, { quietly: true }))
-  await world.settle()
-  world.fork(server.scripted.crash)
-  await world.advance(6000)
-  const refresh = world.start("refresh", { context }, () => world.host.refresh(peer.name))
-  await world.advance(60_000, () => !world.running.has(refresh))
-  const call = Actions.invoke(world, "callTool", context, `${peer.name}/fresh`, { isPlain: true })
-  await world.advance(60_000, () => !world.running.has(call))
+  for (const release of world.held.splice(0)) release()
+  for (const { server, options } of world.peers.values()) {
+    const era = options.protocolVersion === undefined ? "modern" : "legacy"
+    const mustRestart = server.state.era !== era
+    world.fork(server.scripted.update({ refuse: undefined }))
+    world.fork(server.change({ era, startsInMs: 0 }, { quietly: true }))
+    await world.settle()
+    if (mustRestart) world.fork(server.scripted.crash)
+  }
+  // Long enough for what was lost to meet its deadline. A stream would keep its user's process from the next user.
+  for (const call of world.running) if (call.totalMs === Infinity) Actions.interrupt(call)
+  await world.advance(60_000)
+
+  const finish = async (call) => {
+    await world.advance(60_000, () => !world.running.has(call))
+    if (call.fiber.pollUnsafe()?._tag !== "Success") world.fail("recovery", `${call.label} failed on a healthy server`)
+    return call.fiber.pollUnsafe()?.value ?? []
+  }
+  for (const context of world.contexts) {
+    const tools = await finish(world.start("tools", { context }, () => world.host.tools))
+    for (const peer of world.peers.keys()) {
+      const tool = Server.constantTool(peer)
+      if (!tools.some(({ localName }) => localName === tool))
+        world.fail("recovery", `"${context}" is not shown ${tool}`)
+      await finish(Actions.invoke(world, "callTool", context, `${peer}/${tool}`, { isPlain: true }))
+    }
+  }
   world.count("recoveries")
-  if (call.fiber.pollUnsafe()?._tag !== "Success") world.fail("recovery", `${call.label} failed on a healthy server`)
 }
 
 const shutDown = async (world, scope) => {
@@ -72,7 +90,7 @@ const shutDown = async (world, scope) => {
   const closing = world.fork(Scope.close(scope, Exit.void))
   if (world.host !== undefined && world.dice.chance(0.3)) {
     await world.settle(world.dice.below(4))
-    Actions.invoke(world, "callTool", world.dice.pick(Privacy.contexts), "a/echo")
+    Actions.invoke(world, "callTool", world.dice.pick(world.contexts), "a/echo")
   }
   await world.settle()
   if (closing.pollUnsafe() === undefined) world.fail("shutdown", "closing the host waits for something")
@@ -107,7 +125,7 @@ const live = async (world) => {
     // The next step often comes while this one is still under way.
     await world.settle(dice.chance(0.35) ? dice.below(3) : undefined)
   }
-  if (world.host !== undefined && dice.chance(0.1)) await recover(world)
+  if (world.host !== undefined && dice.chance(0.25)) await recover(world)
   await shutDown(world, scope)
 }
 

@@ -6,6 +6,9 @@ import * as Privacy from "./Privacy.mjs"
 /** Tool names that clash, and that look like other peers' addresses. A server may vouch that `look` only reads. */
 export const toolNames = ["echo", "look", "save", "b/echo", "a/save", "c/look"]
 
+/** The tool that a peer has whatever else changes. */
+export const constantTool = (peer) => `only.${peer.replace("/", ".")}`
+
 const serverInfo = { name: "scripted", version: "1.0.0" }
 const valid = { protocolVersion: "2025-11-25", capabilities: { tools: {} }, serverInfo }
 
@@ -32,12 +35,16 @@ const form = (message) => ({ message, requestedSchema: { type: "object", propert
 export const make = (world, { name, kind, era, tools }) => {
   const { dice } = world
   const state = { era, tools, isPublic: dice.chance(0.4), vouches: dice.chance(0.7), startsInMs: 0 }
+  // Only a peer that the host began with is ever given a token.
+  const markOf = (context, token) =>
+    Privacy.mark(context, kind === "http" && world.founders.includes(name) ? (token ?? "none") : undefined)
+  const crash = Reply.crash(1, kind === "stdio" ? `panic near ${Privacy.mark("")}` : "")
   const misbehaves = (factor = 1) => dice.chance(world.faultRate * factor)
   const byKind = (stdio, http) => dice.pick(kind === "http" ? http : stdio)
-  const loss = () => byKind([Reply.silence, Reply.crash()], [Reply.silence, Reply.drop, Reply.status(500)])
+  const loss = () => byKind([Reply.silence, crash], [Reply.silence, Reply.drop, Reply.status(500)])
   const brushOff = () => byKind([Reply.error(-32601)], [401, 404, 429, 503].map(Reply.status))
   const pause = () => (misbehaves(2) ? Effect.sleep(dice.pick([1, 40, 900, 2500, 7000])) : Effect.void)
-  const personal = (context, items) => (state.isPublic ? [] : items(Privacy.mark(context)))
+  const personal = (sender, items) => (state.isPublic ? [] : items(markOf(...sender)))
 
   /** A slow starter answers nothing until it is up, and then all that has queued. */
   const upAt = new Map()
@@ -51,8 +58,8 @@ export const make = (world, { name, kind, era, tools }) => {
   }
 
   // A subscription to a process serves every context, so its error is nobody's secret.
-  const failure = ({ method, context }) => {
-    const detail = kind === "stdio" && method.includes("subscri") ? "Internal error" : Privacy.mark(context)
+  const failure = ({ method, context, token }) => {
+    const detail = kind === "stdio" && method.includes("subscri") ? "Internal error" : markOf(context, token)
     return dice.pick([loss(), brushOff(), Reply.error(-32603, detail)])
   }
   const unreliable = (request) => Effect.map(pause(), () => (misbehaves(0.7) ? failure(request) : undefined))
@@ -60,7 +67,7 @@ export const make = (world, { name, kind, era, tools }) => {
   const ask = Effect.fnUntraced(function* (request, rounds) {
     for (let round = 0; round < rounds; round++) {
       const answer = yield* request.ask("elicitation/create", form(Privacy.mark(request.context)))
-      Privacy.check(world, request.context, "an answer to a question", answer)
+      Privacy.check(world, request, "an answer to a question", answer)
     }
   })
 
@@ -70,7 +77,7 @@ export const make = (world, { name, kind, era, tools }) => {
       const { token, rounds } = request.params.arguments
       const call = world.calls.get(token)
       const attempt = call.attempts.find(({ id }) => id === request.id)
-      const own = Privacy.mark(request.context)
+      const own = markOf(request.context, request.token)
       const decline = (reply) => {
         attempt.isDeclined = true
         return reply
@@ -86,17 +93,17 @@ export const make = (world, { name, kind, era, tools }) => {
         yield* Effect.andThen(request.progress({ progress: left, message: token }), Effect.sleep(1500))
       }
       yield* pause()
-      if (misbehaves(2.5)) return kind === "http" && dice.chance(0.8) ? Reply.drop : Reply.crash()
+      if (misbehaves(2.5)) return kind === "http" && dice.chance(0.8) ? Reply.drop : crash
       if (misbehaves()) return dice.pick([loss(), Reply.error(-32603, own)])
       return Reply.result({ ...respond(own), token })
     })
 
   const read = Effect.fnUntraced(function* (request) {
-    const { context, params } = request
+    const { context, token, params } = request
     const fault = yield* unreliable(request)
     if (fault !== undefined) return fault
     if (params.uri === "form:") yield* ask(request, 1)
-    const text = state.isPublic ? "public" : Privacy.mark(context)
+    const text = state.isPublic ? "public" : markOf(context, token)
     const cacheScope = state.isPublic ? "public" : dice.pick(["private", undefined, undefined])
     return Reply.result({ contents: [{ uri: params.uri, text }], peer: name, ttlMs, cacheScope })
   })
@@ -110,12 +117,12 @@ export const make = (world, { name, kind, era, tools }) => {
   const described = () => ({
     era: state.era,
     cacheScope: state.isPublic ? "public" : "private",
-    tools: (context) => [
-      ...personal(context, (own) => [tool(own), { name: `${own}.broken`, inputSchema: 1 }]),
-      ...state.tools.map(tool)
+    tools: (...sender) => [
+      ...personal(sender, (own) => [tool(own), { name: `${own}.broken`, inputSchema: 1 }]),
+      ...[...state.tools, constantTool(name)].map(tool)
     ],
-    prompts: (context) => [...personal(context, (own) => [own]), ...state.tools],
-    resources: (context) => [...personal(context, (own) => [own]), "doc:"]
+    prompts: (...sender) => [...personal(sender, (own) => [own]), ...state.tools],
+    resources: (...sender) => [...personal(sender, (own) => [own]), "doc:"]
   })
 
   const scripted = ScriptedServer.make({

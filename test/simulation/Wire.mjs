@@ -3,6 +3,7 @@ import { AuthContext, Peer, Transport } from "effect-mcp-host"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import * as Redacted from "effect/Redacted"
 import * as WireRules from "./WireRules.mjs"
 
 /** Each gives the lines that arrive in place of a reply. */
@@ -19,7 +20,11 @@ const damages = {
 const tap = (world, peer, transport) =>
   Effect.fnUntraced(function* (receiver) {
     const { dice } = world
-    const { key: opener } = yield* AuthContext.Current
+    const senderOf = ({ key, credentials }) => ({
+      context: key,
+      token: peer.kind === "http" && credentials?.[peer.name] ? Redacted.value(credentials[peer.name]) : undefined
+    })
+    const opener = senderOf(yield* AuthContext.Current)
     const rules = WireRules.make(world, peer, opener)
 
     const deliver = (line, origin) => {
@@ -55,8 +60,8 @@ const tap = (world, peer, transport) =>
     })
     return {
       send: (outgoing) => {
-        const { key } = outgoing.context ? Context.get(outgoing.context, AuthContext.Current) : { key: opener }
-        if (rules.isOpen()) rules.received(JSON.parse(outgoing.text), outgoing.headers, key)
+        const sender = outgoing.context ? senderOf(Context.get(outgoing.context, AuthContext.Current)) : opener
+        if (rules.isOpen()) rules.received(JSON.parse(outgoing.text), outgoing.headers, sender)
         return connection.send(outgoing)
       }
     }

@@ -26,9 +26,13 @@ const isDescribed = ({ method, params }, headers, kind) =>
   meta(params, "clientInfo")?.name === "effect-mcp-host" &&
   (kind === "stdio" || (headers?.["mcp-protocol-version"] === modernVersion && headers["mcp-method"] === method))
 
-/** The rules for a connection to `peer` that the context `opener` has just asked for. */
+/** The rules for a connection to `peer` that the login `opener` has just asked for. */
 export const make = (world, peer, opener) => {
   const { options, kind } = peer
+  const openerKey = JSON.stringify(opener)
+  const isShared = kind === "stdio" && options.shared
+  /** Who sent each request. */
+  const senders = new Map()
   const label = `${peer.name}#${++peer.connections}`
   const fail = (rule, detail) => world.fail(rule, `${label}: ${detail}`)
   /** The method of each request that has had no answer. */
@@ -39,7 +43,7 @@ export const make = (world, peer, opener) => {
   let isLegacy = false
   let isEraHidden = false
   let modernSince
-  const followsLateEvidence = peer.lateEvidence.delete(kind === "http" ? opener : "")
+  const followsLateEvidence = peer.lateEvidence.delete(openerKey)
 
   const initialize = () => {
     world.count("initialize")
@@ -51,19 +55,23 @@ export const make = (world, peer, opener) => {
     hasHandshake = true
   }
 
-  const request = (message, headers, context) => {
+  const request = (message, headers, sender) => {
     const { id, method } = message
     if (!Number.isInteger(id) || peer.ids.has(id)) fail("ids", `the id ${id} is not a new integer`)
     peer.ids.add(id)
     unanswered.set(id, method)
-    if (kind === "http" && context !== opener) fail("privacy", `"${context}" used the connection of "${opener}"`)
+    senders.set(id, sender)
+    const senderKey = JSON.stringify(sender)
+    if (!isShared && senderKey !== openerKey) fail("privacy", `${senderKey} used the connection of ${openerKey}`)
+    if (peer.user !== undefined && sender.context !== peer.user) fail("privacy", `${senderKey} used another's peer`)
+    if (sender.token !== undefined) CallRules.tokenSent(world, sender, method)
     if (method === "initialize") return initialize()
     world.count(`${isLegacy ? "legacy" : "modern"} requests on ${kind}`)
     if (!isLegacy && !isDescribed(message, headers, kind)) fail("metadata", `${method} does not describe itself`)
     if (isLegacy && modernSince < world.now()) fail("downgrade", `a legacy ${method} followed modern evidence`)
     if (method === "tools/call" || method === "prompts/get") {
       const isWaiting = () => isOpen && unanswered.has(id)
-      CallRules.arrived(world, peer, message, { id, context, isModern: !isLegacy, isWaiting })
+      CallRules.arrived(world, peer, message, { id, sender, isModern: !isLegacy, isWaiting })
     }
   }
 
@@ -72,7 +80,7 @@ export const make = (world, peer, opener) => {
     modernSince = world.now()
     if (!hasHandshake || options.protocolVersion !== undefined) return
     world.count("late modern evidence")
-    peer.lateEvidence.add(kind === "http" ? opener : "")
+    peer.lateEvidence.add(openerKey)
   }
 
   return {
@@ -82,15 +90,15 @@ export const make = (world, peer, opener) => {
       isOpen = false
     },
     /** The server has been sent a message. */
-    received: (message, headers, context) => {
+    received: (message, headers, sender) => {
       const { id, method, params } = message
       peer.received++
-      world.log(label, `<- "${context}"`, message)
+      world.log(label, `<- "${sender.context}" ${sender.token ?? ""}`, message)
       if (method === "notifications/cancelled") unanswered.delete(params.requestId)
       else if (method === "notifications/initialized") {
         if (!isHandshakeValid) fail("handshake", "notifications/initialized without a valid result")
         isLegacy = true
-      } else if (id !== undefined && method !== undefined) request(message, headers, context)
+      } else if (id !== undefined && method !== undefined) request(message, headers, sender)
     },
     /** The host is about to be given a line. */
     delivered: (line, origin) => {
@@ -103,6 +111,10 @@ export const make = (world, peer, opener) => {
       const id = origin ?? Number(line.id)
       const method = unanswered.get(id)
       unanswered.delete(id)
+      if (method?.endsWith("/list") && line.result !== undefined) {
+        const audience = line.result.cacheScope === "public" ? "public" : senders.get(id).context
+        peer.listed.add(`${method.slice(0, -5)} ${audience}`)
+      }
       if (method === "initialize") isHandshakeValid = isValidHandshake(line, id)
       if (method === "initialize" && isModernError(line)) evidence()
       if (method === "server/discover" && (isModernError(line) || line.result?.supportedVersions)) evidence()

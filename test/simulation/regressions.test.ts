@@ -3,7 +3,7 @@ import { assert, it } from "@effect/vitest"
 import { Effect, Fiber, Stream } from "effect"
 import { AuthContext, Peer } from "effect-mcp-host"
 import { Reply, ScriptedServer } from "effect-mcp-host/testing"
-import { advance, hostOf, settle } from "../support.ts"
+import { advance, hostOf, itAsOperator, multiUserHostOf, settle } from "../support.ts"
 
 const asAnn = AuthContext.provide({ key: "ann" })
 
@@ -17,13 +17,13 @@ it.effect("a peer that is added later is not listed under a name that another pe
   })
 )
 
-it.effect("one context's modern connection does not reopen the fallback for another", () =>
+itAsOperator("one context's modern connection does not reopen the fallback for another", () =>
   Effect.gen(function* () {
     const server = ScriptedServer.make({
       kind: "http",
       on: { "server/discover": ({ context }) => (context === "" ? Reply.silence : undefined) }
     })
-    const host = yield* hostOf({ a: server.peer({ allowLegacy: true }) })
+    const host = yield* multiUserHostOf({ a: server.peer({ allowLegacy: true }) })
     // The probe goes unanswered, initialize is refused with a modern error, and the second probe is on its way.
     yield* advance("16 seconds")
     assert.lengthOf(server.received("initialize"), 1)
@@ -33,11 +33,11 @@ it.effect("one context's modern connection does not reopen the fallback for anot
   })
 )
 
-it.effect("two first calls of a context share its connections, however many peers there are", () =>
+itAsOperator("two first calls of a context share its connections, however many peers there are", () =>
   Effect.gen(function* () {
     const servers = Array.from({ length: 200 }, () => ScriptedServer.make({ kind: "http" }))
     const peers = Object.fromEntries(servers.map((server, index) => [`p${index}`, server.peer()]))
-    const host = yield* hostOf(peers, { start: "onDemand" })
+    const host = yield* multiUserHostOf(peers, { start: "onDemand" })
     yield* asAnn(Effect.all([host.explain("p0"), host.explain("p0")], { concurrency: 2 }))
     assert.strictEqual(servers[0].connections().made, 1)
   })

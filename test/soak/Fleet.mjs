@@ -60,5 +60,5 @@ export const peerOf = (server) => {
   const options = { allowLegacy: server.era !== "modern", probeTimeout: "3 seconds", legacyProbeTimeout: "3 seconds" }
   return isHttp(server)
     ? Peer.http({ url: `http://127.0.0.1:${server.port}/mcp`, ...options })
-    : Peer.stdio({ command: process.execPath, args: [program, server.argument], ...options })
+    : Peer.stdio({ command: process.execPath, args: [program, server.argument], shared: true, ...options })
 }

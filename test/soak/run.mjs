@@ -56,7 +56,10 @@ const logger = Logger.make(({ cause }) => Cause.hasDies(cause) && judge.fault("d
 
 const pick = (items) => Effect.map(Random.next, (at) => items[Math.floor(at * items.length)])
 const as = (key) =>
-  AuthContext.provide({ key, credentials: Object.fromEntries(servers.map(({ name }) => [name, Redacted.make(key)])) })
+  AuthContext.provide({
+    key,
+    credentials: Object.fromEntries(servers.filter(Fleet.isHttp).map(({ name }) => [name, Redacted.make(key)]))
+  })
 
 /** One call at random, which checks its own result. */
 const nextCall = Effect.fnUntraced(function* (host, send, call) {
@@ -164,7 +167,7 @@ const watch = Effect.sync(() => {
 
 const soak = Effect.gen(function* () {
   const peers = Object.fromEntries(servers.map((server) => [server.name, Fleet.peerOf(server)]))
-  const host = yield* McpHost.make({ peers, start: "onDemand", contextIdleTimeout: "3 seconds" })
+  const host = yield* McpHost.make({ peers, multiUser: true, start: "onDemand", contextIdleTimeout: "3 seconds" })
   yield* recover(host)
   const drain = yield* Effect.raceAllFirst([
     Random.withSeed(load(host), `calls ${flags.seed}`),

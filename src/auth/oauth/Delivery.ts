@@ -1,7 +1,7 @@
 /** OAuth traffic whose failures say whether the server may have acted, and whose replies survive a pause. */
 import * as Effect from "effect/Effect"
 import * as HttpClient from "effect/http/HttpClient"
-import { lost } from "../../transport/http/HttpEndpoint.ts"
+import { networkError } from "../../transport/http/HttpEndpoint.ts"
 import { AuthFailure } from "./AuthFailure.ts"
 import * as OAuthHttp from "./OAuthHttp.ts"
 import * as RunningTime from "./RunningTime.ts"
@@ -21,7 +21,7 @@ export const make = (
       Effect.sync(() => (mayHaveRun = true)).pipe(
         Effect.andThen(response),
         Effect.tap(({ status }) => Effect.sync(() => (mayHaveRun = !isRefusal(status)))),
-        Effect.tapError((error) => Effect.sync(() => (mayHaveRun = lost(what, error).outcome !== "not-sent")))
+        Effect.tapError((error) => Effect.sync(() => (mayHaveRun = networkError(what, error).outcome !== "not-sent")))
       )
     )
     return yield* Effect.mapError(

@@ -17,7 +17,6 @@ export const call = Effect.fnUntraced(function* (input: OpenHost.Source & CallIn
   const buildArguments = yield* CallInput.prepare(input)
   const host = yield* OpenHost.open(yield* OpenHost.ownersOf(input, name))
   const tool = yield* Progress.spinning("Connecting")(host.tool(name))
-  yield* OpenHost.checkOwner(host, "tools", name, tool)
   const args = yield* buildArguments(Parameters.of(tool.inputSchema))
   yield* Content.prepare(input.save)
 

@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Logger from "effect/Logger"
 import { createRequire } from "node:module"
 import { McpHost, Peer, Wire } from "../../index.ts"
+import * as Layer from "effect/Layer"
 import { NodeMcpHost } from "../../node/index.ts"
 import type { Run } from "../Verb.ts"
 import * as Failure from "../Failure.ts"
@@ -37,7 +38,7 @@ const tour = Effect.gen(function* () {
 /** Shows the capability table, the merged catalog, a call to each owner, and the refusal. */
 export const demo = Effect.fnUntraced(function* (): Run {
   const { status, tools, calls, refusal } = yield* tour.pipe(
-    Effect.provide(NodeMcpHost.layer({ peers })),
+    Effect.provide(Layer.provide(NodeMcpHost.layer({ peers }), NodeMcpHost.layerPlatform)),
     // The output includes the notices, so the log need not repeat them.
     Effect.provide(Logger.layer([])),
     Progress.spinning("Starting four servers")

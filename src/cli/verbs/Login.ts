@@ -5,7 +5,7 @@ import { toError } from "../../auth/oauth/AuthFailure.ts"
 import * as Slot from "../../auth/oauth/Slot.ts"
 import * as NodeBrowser from "../../node/NodeBrowser.ts"
 import * as NodeTokenStore from "../../node/NodeTokenStore.ts"
-import { PeerUnavailable } from "../../protocol/RoutingError.ts"
+import { PeerDisabled, PeerUnavailable } from "../../protocol/RoutingError.ts"
 import * as Text from "../../internal/Text.ts"
 import { reveal } from "../../transport/Secret.ts"
 import type { Run } from "../Verb.ts"
@@ -20,7 +20,7 @@ const remote = Effect.fnUntraced(function* ({ peers }: OpenHost.Selection, peer:
   const entry = peers[peer]
   if (entry?._tag === "Http") return entry
   if (entry?._tag === "Invalid") return yield* entry.error
-  if (entry?._tag === "Disabled") return yield* new PeerUnavailable({ peer, reason: "disabled" })
+  if (entry?._tag === "Disabled") return yield* new PeerUnavailable({ peer, reason: new PeerDisabled({ peer }) })
   return yield* new UsageError({
     message: `${Text.quote(peer)} is a command, and only a server with a URL has a login. Give it credentials in its "env".`
   })

@@ -47,7 +47,6 @@ export const prompt = Effect.fnUntraced(function* (input: OpenHost.Source & Call
   const found = (yield* Progress.spinning("Connecting")(host.prompts)).find(
     (each) => name === (config.peer === undefined ? each.name : `${each.peer}/${each.localName}`)
   )
-  if (found !== undefined) yield* OpenHost.checkOwner(host, "prompts", name, found)
   const args = yield* buildArguments(parametersOf(found))
   if (!isAllText(args)) return yield* new UsageError({ message: "Each argument of a prompt must be a string." })
   yield* Content.prepare(input.save)

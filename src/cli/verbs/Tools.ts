@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as Suggest from "../../internal/Suggest.ts"
 import type { Host, Tool } from "../../host/McpHost.ts"
-import { PeerUnavailable, UnknownTool } from "../../protocol/RoutingError.ts"
+import { PeerDisabled, PeerUnavailable, UnknownTool } from "../../protocol/RoutingError.ts"
 import type { Run } from "../Verb.ts"
 import * as OpenHost from "../OpenHost.ts"
 import * as Io from "../Io.ts"
@@ -31,7 +31,8 @@ const select = Effect.fnUntraced(function* (host: Host, config: OpenHost.Selecti
   const row = (yield* host.status).peers.find((peer) => peer.name === name)
   if (row !== undefined) {
     // An empty list would say that the peer has no tools, which is not known.
-    if (row.state === "disabled") return yield* new PeerUnavailable({ peer: name, reason: "disabled" })
+    if (row.state === "disabled")
+      return yield* new PeerUnavailable({ peer: name, reason: new PeerDisabled({ peer: name }) })
     if (row.error === undefined) return catalog.filter(({ peer }) => peer === name)
     return yield* row.state === "ready" ? row.error : new PeerUnavailable({ peer: name, reason: row.error })
   }

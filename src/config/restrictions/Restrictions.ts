@@ -37,12 +37,6 @@ export interface Restrictions {
   readonly waived: ReadonlyArray<string>
 }
 
-/** A peer's options once its tools are filtered. */
-export interface RestrictedOptions extends Options {
-  /** The exclusions that should match a tool, each as the names it may have. By default, each of `excludeTools`. */
-  readonly expectedExclusions?: ReadonlyArray<ReadonlyArray<string>> | undefined
-}
-
 /** One server of a file. */
 export interface Subject {
   readonly name: string
@@ -138,7 +132,7 @@ export const apply = (
   { name, unsupported, lists, waived }: Restrictions,
   kind: "Stdio" | "Http",
   options: Options
-): Result.Result<RestrictedOptions, Fault> => {
+): Result.Result<Options, Fault> => {
   const isWaived = ({ key }: { readonly key: string }): boolean => waived.includes(key)
   const refused = unsupported.find((each) => (each.only ?? kind) === kind && !isWaived(each))
   if (refused) return Result.fail(refusal(refused.key, refused.detail))
@@ -147,7 +141,7 @@ export const apply = (
   const own = (["includeTools", "excludeTools"] as const).map((key) => listOf(name, key, options[key]))
   return Result.mapBoth(ToolFilter.make([...own, ...lists], isWaived), {
     onFailure: explain,
-    onSuccess: (filter): RestrictedOptions => {
+    onSuccess: (filter): Options => {
       if ("include" in filter) return { ...options, includeTools: filter.include }
       if (filter.exclude.length === 0) return options
       const excludeTools = [...new Set([...(options.excludeTools ?? []), ...filter.exclude])]

@@ -64,7 +64,7 @@ export const threw = (peer: string): TransportError => {
 const beforeSending = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT)$|CERT|WRONG_VERSION_NUMBER/
 
 /** A failure of the network. Only its codes are quoted, because its messages can hold the URL. */
-const networkError = (peer: string, error: HttpClientError): TransportError => {
+export const networkError = (peer: string, error: HttpClientError): TransportError => {
   let code: string | undefined
   let connected = true
   for (let cause: unknown = error.reason.cause; Predicate.isObject(cause); cause = cause.cause) {

@@ -38,10 +38,7 @@ it.effect.each([...exact, ...inexact])("a denied tool is not listed, and a call 
 
 const raisesNoNotice = (file: object) => Effect.map(hostOf(file), ({ ignored }) => expect(ignored).toEqual([]))
 
-it.effect.each(exact)("a correct rule raises no notice: %j", raisesNoNotice)
-
-// These fail until a peer reads `expectedExclusions`.
-for (const file of inexact) it.effect.fails(`nor does ${JSON.stringify(file)}`, () => raisesNoNotice(file))
+it.effect.each([...exact, ...inexact])("a correct rule raises no notice: %j", raisesNoNotice)
 
 it.effect.each([gemini("mcp_git_force_psuh"), openCode("git_force_psuh")])("a misspelt rule raises one: %j", (file) =>
   Effect.map(hostOf(file), ({ ignored }) =>

@@ -71,7 +71,10 @@ describe.each(clients)("an endpoint through %s", (_, client) => {
         const server = yield* site({ on: { [method]: echoes[name] } })
         const url = Redacted.make(`${server.url}?key=${secret.query}`)
         yield* Effect.gen(function* () {
-          const host = yield* McpHost.make({ peers: { site: peerOf({ url }, { headers: { "X-Key": secret.key } }) } })
+          const host = yield* McpHost.make({
+            multiUser: true,
+            peers: { site: peerOf({ url }, { headers: { "X-Key": secret.key } }) }
+          })
           const error = yield* Effect.flip(host.callTool("site/echo"))
           shown.push(error.message, error, JSON.stringify(error), yield* host.status, yield* host.explain("site"))
         }).pipe(
@@ -117,10 +120,12 @@ describe.each(clients)("an endpoint through %s", (_, client) => {
     Effect.gen(function* () {
       const whoami = { on: { "tools/call": (hit: Hit) => hit.result(said(hit.headers.authorization ?? "nobody")) } }
       const [server, other] = [yield* site(whoami), yield* site(whoami)]
-      const host = yield* hostFor(server, { headers: { Authorization: "Bearer operator" } })
-      yield* host.setPeer("other", peerOf(other))
+      const host = yield* hostFor(server, { headers: { Authorization: "Bearer operator" } }, { multiUser: true })
+      yield* AuthContext.operator(host.setPeer("other", peerOf(other)))
       const call = host.callTool("site/echo")
-      const results = yield* Effect.all([as("ann")(call), as("bob")(call), call], { concurrency: 3 })
+      const results = yield* Effect.all([as("ann")(call), as("bob")(call), AuthContext.operator(call)], {
+        concurrency: 3
+      })
       expect(results).toEqual(["Bearer token-of-ann", "Bearer token-of-bob", "Bearer operator"].map(said))
       expect(yield* as("ann", "renewed")(call)).toEqual(said("Bearer renewed"))
       expect(yield* as("ann")(host.callTool("other/echo"))).toEqual(said("nobody"))
@@ -131,7 +136,7 @@ describe.each(clients)("an endpoint through %s", (_, client) => {
   it.live("a context that was refused gets in with its next token, and never with another's", () =>
     Effect.gen(function* () {
       const guard = (hit: Hit) => (hit.headers.authorization === "Bearer good" ? hit.usual() : hit.status(401))
-      const host = yield* hostFor(yield* site({ on: { "*": guard } }))
+      const host = yield* hostFor(yield* site({ on: { "*": guard } }), {}, { multiUser: true })
       const call = host.callTool("site/echo", { text: "in" })
       expect(yield* as("bob", "good")(call)).toEqual(said("in"))
       expect(yield* Effect.flip(as("ann", "bad")(call))).toMatchObject({ reason: { _tag: "Unauthorized" } })
@@ -139,20 +144,21 @@ describe.each(clients)("an endpoint through %s", (_, client) => {
     })
   )
 
-  it.live("a legacy session's cancellations and DELETE carry its context's latest token", () =>
+  it.live("a legacy session's cancellations and DELETE carry the token that it was opened with", () =>
     Effect.gen(function* () {
       const server = yield* site({ era: "legacy", on: { "tools/call": (hit, n) => n === 1 && hit.usual() } })
       yield* Effect.scoped(
         Effect.gen(function* () {
-          const host = yield* hostFor(server, { allowLegacy: true }, { start: "onDemand" })
+          const host = yield* hostFor(server, { allowLegacy: true }, { start: "onDemand", multiUser: true })
           yield* as("ann", "old")(host.callTool("echo"))
           const call = yield* Effect.forkChild(as("ann", "new")(host.callTool("echo")))
           yield* Effect.andThen(server.hit("tools/call", 2), Fiber.interrupt(call))
           yield* server.hit("notifications/cancelled")
         })
       )
-      const last = [...server.hits("notifications/cancelled"), ...server.hits("DELETE")]
-      expect(last.map(({ headers }) => headers.authorization)).toEqual(["Bearer new", "Bearer new"])
+      const tokensOf = (what) => server.hits(what).map(({ headers }) => String(headers.authorization))
+      expect(tokensOf("notifications/cancelled")).toEqual(["Bearer new"])
+      expect(new Set(tokensOf("DELETE"))).toEqual(new Set(["Bearer new", "Bearer old"]))
     })
   )
 })

@@ -21,7 +21,7 @@ it.live("2,000 calls that are interrupted at once are all cancelled", () =>
       era: "legacy",
       on: { "tools/call": (hit) => hit.write("id: 1\nretry: 3600000\ndata:\n\n").end() }
     })
-    const peer = yield* through().connect(server, { allowLegacy: true })
+    const peer = yield* through().connect(server, { allowLegacy: true, limits: { requests: 3000 } })
     const calls = []
     while (calls.length < 2000) {
       for (let n = 0; n < 100; n++) calls.push(yield* Effect.forkChild(peer.callTool("echo")))

@@ -94,7 +94,7 @@ describe.each(clients)("a legacy session through %s", (_, client) => {
       const server = yield* legacy({ "tools/call": (hit) => hit.result(said(String(sessionOf(hit)))) })
       yield* Effect.scoped(
         Effect.gen(function* () {
-          const host = yield* hostFor(server, allowed, { start: "onDemand" })
+          const host = yield* hostFor(server, allowed, { start: "onDemand", multiUser: true })
           const results = yield* Effect.forEach(["ann", "bob", "ann"], (key) =>
             AuthContext.provide({ key })(host.callTool("echo"))
           )
@@ -152,7 +152,7 @@ describe.each(clients)("a legacy session through %s", (_, client) => {
     })
   )
 
-  it.effect.each([400, 401, 404, 405])("a GET refused with %i is not tried again", (status) =>
+  it.effect.each([400, 404, 405])("a GET refused with %i is not tried again for ten minutes", (status) =>
     Effect.gen(function* () {
       const server = yield* legacy({ GET: (hit) => hit.status(status) })
       const peer = yield* connect(server, allowed)
@@ -163,10 +163,37 @@ describe.each(clients)("a legacy session through %s", (_, client) => {
     })
   )
 
+  it.live.each([401, 405, 503])("a GET refused with %i is a notice, and a subscription polls instead", (status) =>
+    Effect.gen(function* () {
+      const capabilities = { tools: { listChanged: true }, resources: { subscribe: true } }
+      const result = { protocolVersion: "2025-11-25", capabilities, serverInfo: { name: "s", version: "1" } }
+      const server = yield* legacy({ initialize: (hit) => hit.result(result), GET: (hit) => hit.status(status) })
+      const host = yield* hostFor(server, allowed)
+      expect((yield* host.ready).notices.map(({ _tag }) => _tag)).toContain("NotListening")
+      expect(yield* Stream.runCollect(Stream.take(host.subscribe("site", "r:1"), 1))).toMatchObject([
+        { reason: "polled" }
+      ])
+    })
+  )
+
+  it.live("a GET that meets one 401 is tried again, and a refresh opens a new one", () =>
+    Effect.gen(function* () {
+      const server = yield* legacy({
+        GET: (hit) => (server.hits("GET").length === 1 ? hit.status(401) : hit.write(""))
+      })
+      const host = yield* hostFor(server, allowed)
+      yield* server.hit("GET", 2)
+      yield* host.refresh()
+      yield* server.hit("GET", 3)
+      yield* until(() => server.hits("GET")[1].isClosed)
+      expect(server.hits("initialize")).toHaveLength(1)
+    })
+  )
+
   it.effect("a GET stream that ends at once is reopened ever more slowly", () =>
     Effect.gen(function* () {
       const server = yield* legacy({ GET: (hit) => hit.write("").end() })
-      const peer = yield* connect(server, allowed)
+      const peer = yield* connect(server, { ...allowed, reconnectSchedule: undefined })
       for (let second = 0; second < 30; second++)
         yield* Effect.andThen(peer.callTool("echo"), TestClock.adjust("1 second"))
       expect(server.hits("GET").length).toBeGreaterThan(2)

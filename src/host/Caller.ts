@@ -1,0 +1,74 @@
+/** The host as one operation sees it: one user, with the credentials of this operation and no others. */
+import * as Effect from "effect/Effect"
+import * as Redacted from "effect/Redacted"
+import { type AuthContext, tokenFor } from "../auth/CurrentContext.ts"
+import { maxWaitMs } from "../peer/ListSync.ts"
+import type { ContextPeer } from "./ContextPeer.ts"
+import type { ContextState } from "./ContextState.ts"
+import type { HostedPeer } from "./HostedPeer.ts"
+import type { Peers } from "./Peers.ts"
+
+/** The token that selects a context's login to a peer. A process is sent none. */
+export const tokenOf = (context: AuthContext, { name, connector }: HostedPeer): string | undefined => {
+  const token = connector.transport.kind === "http" ? tokenFor(context, name) : undefined
+  return token && Redacted.value(token)
+}
+
+/** One operation's access to the peers. Each peer that it asks for stays in use until `release`. */
+export class Caller {
+  readonly state: ContextState
+  readonly table: Peers
+  readonly #context: AuthContext
+  readonly #used: Array<ContextPeer> = []
+
+  constructor(state: ContextState, table: Peers, context: AuthContext) {
+    this.state = state
+    this.table = table
+    this.#context = context
+  }
+
+  /** The peer of this name, if the user has one. */
+  find(name: string): HostedPeer | undefined {
+    return this.table.get(this.state.user, name)
+  }
+
+  /** The user's part in a peer, as it stands. Before anything of it is shown or sent, use `checkLogin`. */
+  peer(hosted: HostedPeer): ContextPeer {
+    const peer = this.state.peer(hosted, tokenOf(this.#context, hosted))
+    peer.acquire()
+    this.#used.push(peer)
+    return peer
+  }
+
+  /** Every peer of the user, in order of name. */
+  peers(): ReadonlyArray<ContextPeer> {
+    return this.table.all(this.state.user).map((hosted) => this.peer(hosted))
+  }
+
+  /** The same peer, or a new one with nothing in it if its credentials have become another login's. */
+  checkLogin(peer: ContextPeer): Effect.Effect<ContextPeer> {
+    const { session } = peer.supervisor
+    if (session?.loginChanges === undefined) return Effect.succeed(peer)
+    return Effect.map(session.loginChanges, (login) => (login === session.login ? peer : this.#replace(peer)))
+  }
+
+  /** `checkLogin` for an operation with no deadline of its own. A login that cannot be told in time has changed. */
+  checkLogins(peers: ReadonlyArray<ContextPeer>): Effect.Effect<ReadonlyArray<ContextPeer>> {
+    if (peers.every(({ supervisor }) => supervisor.session?.loginChanges === undefined)) return Effect.succeed(peers)
+    const check = (peer: ContextPeer): Effect.Effect<ContextPeer> =>
+      Effect.timeoutOrElse(this.checkLogin(peer), {
+        duration: maxWaitMs,
+        orElse: () => Effect.succeed(this.#replace(peer))
+      })
+    return Effect.forEach(peers, check, { concurrency: "unbounded" })
+  }
+
+  release(): void {
+    for (const peer of this.#used) peer.release()
+  }
+
+  #replace(peer: ContextPeer): ContextPeer {
+    peer.retire()
+    return this.peer(peer.hosted)
+  }
+}

@@ -1,0 +1,187 @@
+/** One user's merged tools or prompts: which names there are, and which peer each leads to. The rules are `Naming`'s. */
+import * as Naming from "../core/Naming.ts"
+import * as Suggest from "../internal/Suggest.ts"
+import type { Items, Listing } from "../peer/Listing.ts"
+import type { Kind } from "../peer/Lookup.ts"
+import { ToolCollision, UncertainName } from "../protocol/RoutingError.ts"
+import type { ContextPeer } from "./ContextPeer.ts"
+import * as Readiness from "./Readiness.ts"
+
+/** What the catalogs of all users of a host share. */
+export interface Shared {
+  /** Every name that one of the operator's peers has had. */
+  readonly peerNames: ReadonlySet<string>
+  readonly collisions: Naming.Collisions
+  /** A name that was decided by public lists alone means the same for every user, also for one who comes later. */
+  readonly publicClaims: { readonly [K in Kind]: Map<string, Naming.Address> }
+}
+
+/** The names that one user has been given. */
+export interface Given {
+  readonly claims: ReadonlyArray<readonly [string, Naming.Address]>
+  /** What was listed by address while its bare name was uncertain. It stays so, since a model may know it that way. */
+  readonly addresses: ReadonlyArray<string>
+}
+
+/** One peer's part of a catalog. */
+interface Part<A> {
+  readonly listing: Listing<A>
+  readonly isUncertain: boolean
+  readonly entries: ReadonlyArray<Naming.Entry<A>>
+  readonly uncertain: ReadonlyArray<string>
+  /** How many names the peer has claimed in all. */
+  readonly claimed: number
+}
+
+/** Most users get the same names for one list, and so hold one copy of its entries. */
+const latestPlacements = new WeakMap<object, Naming.Placement<{ readonly name: string }>>()
+
+const share = <A extends { readonly name: string }>(listing: Listing<A>, placed: Naming.Placement<A>) => {
+  const latest = latestPlacements.get(listing) as Naming.Placement<A> | undefined
+  const isSame =
+    latest?.claims.size === placed.claims.size &&
+    (["entries", "renamed", "uncertain", "skipped"] as const).every(
+      (key) => latest[key].length === placed[key].length
+    ) &&
+    latest.entries.every(({ name }, index) => name === placed.entries[index]?.name) &&
+    [...latest.claims.keys()].every((name) => placed.claims.has(name))
+  if (isSame) return latest
+  latestPlacements.set(listing, placed)
+  return placed
+}
+
+/** A merged list. Its methods take the user's peers in order of name, and read their lists as they stand. */
+export class Catalog<K extends Kind> {
+  /** The first collision that `reject` met. */
+  collision: ToolCollision | undefined
+  readonly #kind: K
+  readonly #shared: Shared
+  readonly #names: Naming.Names
+  readonly #claims: Map<string, Naming.Address>
+  readonly #addresses: Set<string>
+  readonly #parts = new Map<string, Part<Items[K]>>()
+  #merged: { parts: ReadonlyArray<Part<Items[K]>>; entries: ReadonlyArray<Naming.Entry<Items[K]>> } | undefined
+
+  constructor(kind: K, shared: Shared, given: Given | undefined) {
+    const claims = (this.#claims = new Map(given?.claims))
+    const publicClaims: Map<string, Naming.Address> = shared.publicClaims[kind]
+    this.#kind = kind
+    this.#shared = shared
+    this.#addresses = new Set(given?.addresses)
+    this.#names = { peers: shared.peerNames, claims: { get: (name) => claims.get(name) ?? publicClaims.get(name) } }
+  }
+
+  get given(): Given {
+    return { claims: [...this.#claims], addresses: [...this.#addresses] }
+  }
+
+  /** Where a name leads among the operator's peers, as far as is known right now. */
+  resolve(name: string): Naming.Address | undefined {
+    return Naming.resolve(this.#names, name)
+  }
+
+  /** The name under which a peer's item is listed. */
+  nameOf({ peer, localName }: Naming.Address): string {
+    const [holder, address] = [this.#names.claims.get(localName), `${peer}/${localName}`]
+    return holder?.peer === peer && holder.localName === localName && !this.#addresses.has(address)
+      ? localName
+      : address
+  }
+
+  /** Gives out the names that are certain by now. Only a peer whose list has changed is placed again. */
+  update(peers: ReadonlyArray<ContextPeer>): void {
+    this.#placeAll(peers, false)
+  }
+
+  /** The entries of the peers that are up. It is the same array until they change. */
+  list(peers: ReadonlyArray<ContextPeer>): ReadonlyArray<Naming.Entry<Items[K]>> {
+    const parts = this.#liveParts(peers)
+    const merged = this.#merged
+    if (merged?.parts.length === parts.length && merged.parts.every((part, index) => part === parts[index]))
+      return merged.entries
+    for (const { uncertain } of parts) for (const address of uncertain) this.#addresses.add(address)
+    const entries = ([] as Array<Naming.Entry<Items[K]>>).concat(...parts.map((part) => part.entries))
+    return (this.#merged = { parts, entries }).entries
+  }
+
+  /** The error for a bare name that some peer offers, and that one before it might offer too. */
+  uncertainty(peers: ReadonlyArray<ContextPeer>, requested: string): UncertainName | undefined {
+    if (this.#shared.collisions !== "prefix") return undefined
+    const rivals = peers.filter(({ hosted }) => !hosted.isUsersOwn)
+    const index = rivals.findIndex(({ lists }) => lists(this.#kind).lastKnown?.byKey.has(requested))
+    const unlisted = rivals.slice(0, Math.max(index, 0)).filter((peer) => this.#isUnlisted(peer))
+    if (unlisted.length === 0) return undefined
+    const address = `${rivals[index]?.hosted.name}/${requested}`
+    return new UncertainName({
+      list: this.#kind,
+      requested,
+      address,
+      unlisted: unlisted.map(({ hosted }) => hosted.name)
+    })
+  }
+
+  /** The names that come close to one that leads nowhere. `owner` is the peer that it belongs to, if any. */
+  suggest(peers: ReadonlyArray<ContextPeer>, requested: string, owner?: ContextPeer): ReadonlyArray<string> {
+    const prefix = `${owner?.hosted.name}/`
+    if (owner !== undefined && requested.startsWith(prefix)) {
+      const own = this.#liveListing(owner)?.byKey.keys() ?? []
+      return Suggest.near(requested.slice(prefix.length), own).map((name) => prefix + name)
+    }
+    return Suggest.near(
+      requested,
+      this.#liveParts(peers).flatMap(({ entries }) => entries.map(({ name }) => name))
+    )
+  }
+
+  #liveListing({ lists, supervisor }: ContextPeer): Listing<Items[K]> | undefined {
+    return lists(this.#kind).on(supervisor.session)?.listing
+  }
+
+  #liveParts(peers: ReadonlyArray<ContextPeer>): ReadonlyArray<Part<Items[K]>> {
+    this.#placeAll(peers, true)
+    return peers.flatMap((peer) => (this.#liveListing(peer) && this.#parts.get(peer.hosted.name)) ?? [])
+  }
+
+  /** Whether a peer might offer any name. Under `reject` the operator has said that names do not collide. */
+  #isUnlisted(peer: ContextPeer): boolean {
+    const { hosted, lists } = peer
+    if (hosted.isUsersOwn || hosted.connector.settings.disabled === true) return false
+    if (lists(this.#kind).lastKnown !== undefined) return false
+    return this.#shared.collisions === "prefix" || !Readiness.hasTried(peer, this.#kind)
+  }
+
+  #placeAll(peers: ReadonlyArray<ContextPeer>, evenIfUncertain: boolean): void {
+    let [isUncertain, isPublic] = [false, true]
+    for (const peer of peers) {
+      const listing = peer.lists(this.#kind).lastKnown
+      if (!peer.hosted.isUsersOwn && peer.hosted.connector.settings.disabled !== true)
+        isPublic &&= listing?.source.isPublic === true
+      if (listing !== undefined) this.#place(peer, listing, isUncertain, isPublic)
+      isUncertain ||= this.#isUnlisted(peer)
+      if (isUncertain && !evenIfUncertain) return
+    }
+  }
+
+  #place(peer: ContextPeer, listing: Listing<Items[K]>, isUncertain: boolean, isPublic: boolean): void {
+    const { name, isUsersOwn, connector } = peer.hosted
+    const before = this.#parts.get(name)
+    if (before?.listing === listing && before.isUncertain === isUncertain) return
+    const claimed = before?.claimed ?? 0
+    // A user's own peer gets no bare name, which the application may mean for one of the operator's.
+    const own = Naming.place(this.#names, isUsersOwn ? "qualify" : this.#shared.collisions, name, listing.items, {
+      // Names are never given back, so a server that keeps inventing them is held to twice the limit of one list.
+      room: 2 * connector.settings.limits.listItems - claimed,
+      isUncertain,
+      addresses: this.#addresses
+    })
+    const placed = share(listing, own)
+    const claims = isPublic && !isUsersOwn ? this.#shared.publicClaims[this.#kind] : this.#claims
+    placed.claims.forEach((address, claim) => claims.set(claim, address))
+    const { entries, uncertain, rejected, renamed, skipped } = placed
+    this.#parts.set(name, { listing, isUncertain, entries, uncertain, claimed: claimed + placed.claims.size })
+    if (rejected !== undefined)
+      this.collision ??= new ToolCollision({ tool: rejected.name, peers: [rejected.holder, name] })
+    if (renamed.length > 0) peer.notice({ _tag: "Renamed", list: this.#kind, items: renamed })
+    if (skipped.length > 0) peer.notice({ _tag: "Skipped", list: this.#kind, items: skipped })
+  }
+}

@@ -1,0 +1,112 @@
+/** One peer as one login of one user has it. Its connection, lists, cached answers and notices belong to it alone. */
+import * as Context from "effect/Context"
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Redacted from "effect/Redacted"
+import * as Scope from "effect/Scope"
+import * as CurrentContext from "../auth/CurrentContext.ts"
+import * as Fork from "../internal/Fork.ts"
+import * as Timer from "../internal/Timer.ts"
+import * as ListSync from "../peer/ListSync.ts"
+import type { Session } from "../peer/Session.ts"
+import type { Owner } from "../rpc/Owner.ts"
+import { type Events, Reporter } from "./Events.ts"
+import type { HostedPeer } from "./HostedPeer.ts"
+import { Supervisor } from "./Supervisor.ts"
+
+type Login = Pick<Owner, "user" | "token">
+
+const contextOf = (peer: string, { user, token }: Login): CurrentContext.AuthContext => {
+  if (token !== undefined) return { key: user ?? "", credentials: { [peer]: Redacted.make(token) } }
+  return user === undefined ? CurrentContext.operator : { key: user }
+}
+
+/** A peer for one login. Nothing starts until it is used. */
+export class ContextPeer implements Owner {
+  readonly hosted: HostedPeer
+  readonly user: Login["user"]
+  readonly token: Login["token"]
+  readonly events: Events
+  readonly reporter: Reporter
+  readonly notice: Owner["notice"]
+  readonly log: Owner["log"]
+  readonly supervisor: Supervisor
+  readonly lists: ListSync.Lists
+  readonly fork: Fork.Fork
+  /** Completes when no new operation will get it: its login is over, or it is closed. */
+  readonly retired = Deferred.makeUnsafe<void>()
+  /** The background work that `Following` shares between all who want it. */
+  following: { readonly stop: () => void; count: number } | undefined
+  readonly #scope = Scope.makeUnsafe("parallel")
+  #uses = 0
+  #idleSince = 0
+
+  constructor(hosted: HostedPeer, login: Login, events: Events) {
+    const { name, connector, admission } = hosted
+    const { user, token } = login
+    const services = Context.add(hosted.services, CurrentContext.Current, contextOf(name, login))
+    this.hosted = hosted
+    this.user = user
+    this.token = token
+    this.events = events
+    this.reporter = new Reporter(name, events, hosted.log, (other) => other === token)
+    this.notice = this.reporter.notice
+    this.log = this.reporter.log
+    this.fork = Fork.make(services, this.#scope)
+    this.lists = ListSync.make({ connector, owner: this, fork: this.fork, onChange: () => events.changes.publish() })
+    const stderr = user === undefined ? undefined : hosted.toOperator.notice
+    const deps = { connector, admission, services, owner: this, isShared: false, notice: this.notice, stderr }
+    this.supervisor = hosted.shared ?? new Supervisor(deps, hosted.scope.state._tag === "Closed")
+    hosted.parts.add(this)
+  }
+
+  /** The session that calls may go out on right now: open, listed, and listening if it can. */
+  get session(): Session | undefined {
+    const { session } = this.supervisor
+    return this.lists("tools").on(session) === undefined || session?.lists.isPaused() === true ? undefined : session
+  }
+
+  get isRetired(): boolean {
+    return Deferred.isDoneUnsafe(this.retired)
+  }
+
+  idleMs(): number | undefined {
+    return this.#uses > 0 ? undefined : Timer.now(this.hosted.connector.clock) - this.#idleSince
+  }
+
+  /** Notes that an operation or a stream is using it. */
+  acquire(): void {
+    this.#uses++
+  }
+
+  release(): void {
+    if (--this.#uses > 0) return
+    this.#idleSince = Timer.now(this.hosted.connector.clock)
+    if (this.isRetired) this.#closeLater()
+  }
+
+  /** Lets those who are using it finish, and then closes it. */
+  retire(): void {
+    if (!Deferred.doneUnsafe(this.retired, Effect.void)) return
+    this.events.peersChanged()
+    if (this.#uses === 0) this.#closeLater()
+  }
+
+  /** Ends its connection, unless that is shared, and drops all that it holds. */
+  close(): Effect.Effect<void> {
+    const { hosted } = this
+    return Effect.gen({ self: this }, function* () {
+      if (hosted.shared === undefined) yield* this.supervisor.close()
+      yield* Deferred.succeed(this.retired, undefined)
+      yield* Scope.close(this.#scope, Exit.void)
+      for (const cache of hosted.connector.caches.all) cache.forget(this)
+      hosted.parts.delete(this)
+    }).pipe(Effect.uninterruptible)
+  }
+
+  #closeLater(): void {
+    const { hosted } = this
+    if (hosted.parts.has(this)) Fork.make(hosted.services, hosted.scope)(this.close())
+  }
+}

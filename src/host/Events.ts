@@ -1,0 +1,73 @@
+/** What a host tells one audience: a user, the operator, or everyone. */
+import { Broadcast } from "../internal/Broadcast.ts"
+import type { NoticeLog } from "../peer/NoticeLog.ts"
+import * as Notice from "../protocol/Notice.ts"
+import type * as Wire from "../protocol/Wire.ts"
+
+/** A server's log message, and whose it is. */
+export type LogEntry = Wire.LogMessage & { readonly peer: string }
+
+/** An event about a peer. */
+export interface PeerEvent<A> {
+  readonly value: A
+  /** Says whether a stream that was opened with this token for the peer, or with none, may see it. */
+  readonly isFor: (token: string | undefined) => boolean
+}
+
+/** The events of one audience. */
+export class Events {
+  /** The status or a catalog may have changed. */
+  readonly changes = new Broadcast<void>()
+  /** A peer has been added or removed, or its login has changed. */
+  readonly peerChanges = new Broadcast<void>()
+  readonly notices = new Broadcast<PeerEvent<Notice.Notice>>()
+  readonly logs = new Broadcast<PeerEvent<LogEntry>>()
+
+  peersChanged(): void {
+    this.peerChanges.publish()
+    this.changes.publish()
+  }
+
+  end(): void {
+    for (const broadcast of [this.changes, this.peerChanges, this.notices, this.logs]) broadcast.end()
+  }
+}
+
+/** Kept for each peer, so that a noisy one cannot push out another's. */
+const noticesKept = 50
+
+/** Publishes one peer's notices and log messages to one audience, and keeps the recent notices. */
+export class Reporter {
+  readonly #peer: string
+  readonly #events: Events
+  readonly #log: NoticeLog
+  readonly #isFor: PeerEvent<unknown>["isFor"]
+  #recent: Map<string, Notice.Notice> | undefined
+
+  constructor(peer: string, events: Events, log: NoticeLog, isFor: PeerEvent<unknown>["isFor"] = () => true) {
+    this.#peer = peer
+    this.#events = events
+    this.#log = log
+    this.#isFor = isFor
+  }
+
+  /** Raises a notice, unless it is among the recent ones. */
+  readonly notice = (data: Notice.NoticeData): void => {
+    const recent = (this.#recent ??= new Map())
+    const value = Notice.make(this.#peer, data)
+    const key = data._tag === "PeerDown" ? `${data.restarts} ${data.error}` : value.message
+    if (recent.has(key)) return
+    if (recent.size === noticesKept) recent.delete(recent.keys().next().value ?? "")
+    recent.set(key, value)
+    this.#log(value, key)
+    this.#events.notices.publish({ value, isFor: this.#isFor })
+    this.#events.changes.publish()
+  }
+
+  readonly log = (message: Wire.LogMessage): void =>
+    this.#events.logs.publish({ value: { ...message, peer: this.#peer }, isFor: this.#isFor })
+
+  recent(): Iterable<Notice.Notice> {
+    return this.#recent?.values() ?? []
+  }
+}

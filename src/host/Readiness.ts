@@ -1,0 +1,82 @@
+/** Brings a peer as far as an operation needs it. Every use is a demand, so a peer that is down is tried again. */
+import type * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Timer from "../internal/Timer.ts"
+import * as Listing from "../peer/Listing.ts"
+import { maxWaitMs } from "../peer/ListSync.ts"
+import type { Kind } from "../peer/Lookup.ts"
+import type { Session } from "../peer/Session.ts"
+import { PeerUnavailable } from "../protocol/RoutingError.ts"
+import type { ContextPeer } from "./ContextPeer.ts"
+
+/** The session for a call, after one attempt to connect if need be. Its tools have been asked for. */
+export const connect = Effect.fnUntraced(function* (peer: ContextPeer): Effect.fn.Return<Session, PeerUnavailable> {
+  const session = yield* peer.supervisor.demand("call")
+  yield* session.lists.subscribe()
+  if (peer.lists("tools").on(session) === undefined) yield* peer.lists("tools").load(session)
+  if (session.isOpen()) return session
+  return yield* new PeerUnavailable({ peer: peer.hosted.name, reason: yield* session.ended() })
+})
+
+/** Whether the first attempt to connect, and to get this list, has ended one way or the other. */
+export const hasTried = ({ supervisor: { state }, lists }: ContextPeer, kind: Kind): boolean => {
+  if (state._tag === "Connecting") return !state.isFirst
+  return state._tag === "Down" || state._tag === "Off" || lists(kind).hasAnswered()
+}
+
+/** Whether `updateList` has nothing to do. */
+export const isFresh = (peer: ContextPeer, kind: Kind, reader: Context.Context<never>): boolean => {
+  const { session, supervisor, lists } = peer
+  if (session === undefined) return supervisor.state._tag === "Off"
+  return !session.isStale() && lists(kind).isFresh(session, reader)
+}
+
+/** Discovers again if the description is stale, and does not wait long for that. */
+export const updateDescription = ({ supervisor: { session } }: ContextPeer): Effect.Effect<void> =>
+  session?.isStale() === true
+    ? Effect.asVoid(Effect.timeoutOption(session.rediscover("stale"), maxWaitMs))
+    : Effect.void
+
+/** A first attempt is waited for to its end. A later one is not, or a dead peer would hold up every listing. */
+const connectForListing = Effect.fnUntraced(function* ({ supervisor, hosted }: ContextPeer) {
+  const state = yield* supervisor.request("listing")
+  if (state._tag !== "Connecting") return supervisor.session
+  const waitMs = state.isFirst ? Infinity : state.since + maxWaitMs - Timer.now(hosted.connector.clock)
+  if (waitMs > 0) yield* Effect.timeoutOption(Effect.ignore(supervisor.outcome()), waitMs)
+  return supervisor.session
+})
+
+/** Connects if need be, and fetches a list again unless it is fresh. Whatever goes wrong shows in the status. */
+export const updateList = Effect.fnUntraced(function* (peer: ContextPeer, kind: Kind): Effect.fn.Return<void> {
+  const session = yield* connectForListing(peer)
+  if (session === undefined) return
+  yield* session.lists.subscribe()
+  const [list, tools] = [peer.lists(kind), peer.lists("tools")]
+  const description = session.description()
+  const work = [
+    ...(list.isFresh(session, yield* Effect.context<never>()) ? [] : [list.refresh(session)]),
+    ...(session.isStale() ? [updateDescription(peer)] : []),
+    // A peer is not ready until it has listed its tools.
+    ...(kind !== "tools" && tools.on(session) === undefined ? [tools.refresh(session)] : [])
+  ]
+  yield* Effect.all(work, { concurrency: work.length, discard: true })
+  if (session.description() !== description && list.isBehind(session)) yield* list.refresh(session)
+})
+
+/** Waits for the first attempt, and makes it if nobody has. */
+export const firstAttempt = (peer: ContextPeer): Effect.Effect<void> =>
+  Effect.suspend(() => (hasTried(peer, "tools") ? Effect.void : updateList(peer, "tools")))
+
+/** Discovers, subscribes and lists again, or connects at once. */
+export const refresh = Effect.fnUntraced(function* (peer: ContextPeer): Effect.fn.Return<void> {
+  const { supervisor, hosted, lists } = peer
+  const { caches } = hosted.connector
+  // A new connection would otherwise be served the public answers that another user left.
+  for (const kind of Listing.all) caches.lists[kind].invalidate(kind, peer)
+  caches.reads.clear(peer)
+  if (supervisor.session !== undefined) yield* supervisor.session.rediscover("refresh")
+  const session = yield* Effect.orElseSucceed(supervisor.demand("refresh"), () => undefined)
+  if (session === undefined) return
+  const wanted = lists("prompts").isWanted() ? [lists("tools"), lists("prompts")] : [lists("tools")]
+  yield* Effect.forEach(wanted, (list) => list.load(session), { concurrency: 2, discard: true })
+})

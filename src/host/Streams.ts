@@ -1,0 +1,152 @@
+/** The members of a host that are streams. While one is open, its user's peers are followed in the background. */
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import * as Stream from "effect/Stream"
+import * as CurrentContext from "../auth/CurrentContext.ts"
+import { Broadcast } from "../internal/Broadcast.ts"
+import { endWhen } from "../internal/EndWhen.ts"
+import type { ResourceEvent } from "../peer/ResourceWatch.ts"
+import type { Session } from "../peer/Session.ts"
+import type { MissingCapability } from "../protocol/RequestError.ts"
+import { PeerRemoved, PeerUnavailable } from "../protocol/RoutingError.ts"
+import { tokenOf } from "./Caller.ts"
+import { findPeer } from "./Calls.ts"
+import type { ContextPeer } from "./ContextPeer.ts"
+import type { Contexts } from "./Contexts.ts"
+import type { ContextState } from "./ContextState.ts"
+import type { Events, PeerEvent } from "./Events.ts"
+import * as Following from "./Following.ts"
+import type { Host } from "./Host.ts"
+import type { HostedPeer } from "./HostedPeer.ts"
+import type { Peers } from "./Peers.ts"
+import { withNames } from "./Queries.ts"
+import * as Readiness from "./Readiness.ts"
+import * as Status from "./Status.ts"
+
+/** What the streams are built on. */
+export interface Deps {
+  readonly contexts: Contexts
+  readonly peers: Peers
+  readonly everyone: Events
+  /** Whether watching the status starts the peers. */
+  readonly isEager: boolean
+}
+
+type WatchError = PeerUnavailable | MissingCapability
+
+/** How far a consumer of notices or log messages may fall behind. */
+const backlog = 1024
+
+/** Follows each peer of the fiber's context, present and future, until the scope closes. */
+export const followAll = Effect.fnUntraced(function* (
+  { contexts, everyone }: Deps,
+  shouldStart: boolean
+): Effect.fn.Return<ContextState, never, Scope.Scope> {
+  const state = yield* contexts.hold
+  const followed = new WeakSet<ContextPeer>()
+  const followNew = contexts.use((caller) =>
+    Effect.forEach(
+      caller.peers().filter((peer) => !followed.has(peer) && followed.add(peer)),
+      Effect.fnUntraced(function* (peer) {
+        yield* Effect.forkScoped(Following.follow(peer), { startImmediately: true })
+        if (shouldStart && peer.supervisor.state._tag === "Idle") yield* peer.supervisor.request("background")
+      })
+    )
+  )
+  const changes = yield* Broadcast.subscribe([state.events.peerChanges, everyone.peerChanges], 1)
+  yield* followNew
+  yield* Effect.forkScoped(Stream.runForEach(Stream.fromQueue(changes), () => followNew))
+  return state
+})
+
+/** Watches a resource on this session, and then on each one after it. */
+const watchAcrossSessions = (
+  peer: ContextPeer,
+  session: Session,
+  uri: string
+): Stream.Stream<ResourceEvent, WatchError> =>
+  Stream.concat(
+    session.watch(uri, peer),
+    Stream.unwrap(Effect.map(peer.supervisor.nextSession(), (next) => watchAcrossSessions(peer, next, uri)))
+  )
+
+/** Watches a resource as the context's present login, and then as each one after it. */
+const watchAcrossLogins = (
+  contexts: Contexts,
+  hosted: HostedPeer,
+  uri: string
+): Stream.Stream<ResourceEvent, WatchError> => {
+  const open = contexts.use(
+    Effect.fnUntraced(function* (caller) {
+      const { name } = hosted
+      if (caller.find(name) !== hosted || hosted.scope.state._tag === "Closed")
+        return yield* new PeerUnavailable({ peer: name, reason: new PeerRemoved({ peer: name }) })
+      const peer = yield* caller.checkLogin(caller.peer(hosted))
+      yield* Effect.forkScoped(Following.follow(peer), { startImmediately: true })
+      const isSameLogin = contexts.use((later) => Effect.map(later.checkLogin(peer), (current) => current === peer))
+      return watchAcrossSessions(peer, yield* Readiness.connect(peer), uri).pipe(
+        Stream.filterEffect(() => isSameLogin),
+        Stream.catch((error) => (peer.isRetired ? Stream.empty : Stream.fail(error))),
+        endWhen(Deferred.await(peer.retired))
+      )
+    })
+  )
+  return Stream.forever(Stream.unwrap(open))
+}
+
+/** The members that this file implements. */
+export type Streams = Pick<Host, "changes" | "notices" | "logs" | "subscribe">
+
+/** The members, for these contexts. */
+export const make = (deps: Deps): Streams => {
+  const { contexts, peers, everyone, isEager } = deps
+
+  /** The events for the fiber's context, without those of its user's other logins. */
+  const subscribe = Effect.fnUntraced(function* <A extends { readonly peer: string }>(
+    source: (events: Events) => Broadcast<PeerEvent<A>>
+  ) {
+    const { user, events } = yield* followAll(deps, false)
+    const context = yield* CurrentContext.Current
+    const queue = yield* Broadcast.subscribe([source(events), source(everyone)], backlog)
+    return Stream.fromQueue(queue).pipe(
+      Stream.filter(({ value, isFor }) => {
+        const hosted = peers.get(user, value.peer)
+        return isFor(hosted && tokenOf(context, hosted))
+      }),
+      Stream.map(({ value }) => value)
+    )
+  })
+
+  const status = contexts.use((caller) =>
+    Effect.map(caller.checkLogins(caller.peers()), () => Status.of(withNames(caller)))
+  )
+
+  return {
+    changes: Stream.unwrap(
+      Effect.map(followAll(deps, isEager), ({ events }) =>
+        Stream.mapEffect(
+          Broadcast.stream([events.changes, everyone.changes], 1, () => [undefined]),
+          () => status
+        )
+      )
+    ),
+    notices: Stream.unwrap(
+      Effect.gen(function* () {
+        const later = yield* subscribe((events) => events.notices)
+        const recent = new Set(yield* contexts.use((caller) => Effect.succeed(Status.noticesOf(withNames(caller)))))
+        return Stream.concat(
+          Stream.fromIterable([...recent]),
+          Stream.filter(later, (notice) => !recent.has(notice))
+        )
+      })
+    ),
+    logs: Stream.unwrap(subscribe((events) => events.logs)),
+    subscribe: (name, uri) =>
+      contexts.hold.pipe(
+        Effect.andThen(contexts.use((caller) => findPeer(caller, name))),
+        Effect.map((hosted) => watchAcrossLogins(contexts, hosted, uri)),
+        Stream.unwrap
+      )
+  }
+}

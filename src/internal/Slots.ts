@@ -1,0 +1,58 @@
+/** A bounded number of long-lived things, such as streams or processes. An idle holder gives way to a new one. */
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+
+/** Whoever holds a slot. */
+export interface Holder {
+  /** For how long nobody has used it, or `undefined` while somebody does. */
+  readonly idleMs: () => number | undefined
+}
+
+/** A slot, which is held until its scope closes. */
+export interface Slot {
+  /** Completes when another holder needs the slot. The scope must then be closed. */
+  readonly evicted: Effect.Effect<void>
+}
+
+/** Takes a free slot, else that of the holder who has been idle longest, if for `minIdleMs`. Else gives nothing. */
+export type Slots = (holder: Holder, minIdleMs: number) => Effect.Effect<Slot | undefined, never, Scope.Scope>
+
+interface Entry {
+  readonly holder: Holder
+  readonly evicted: Deferred.Deferred<void>
+  readonly freed: Deferred.Deferred<void>
+}
+
+/** So many slots. */
+export const make = (capacity: number): Slots => {
+  const entries = new Set<Entry>()
+
+  const longestIdle = (minIdleMs: number): Entry | undefined => {
+    let found: Entry | undefined
+    for (const entry of entries) {
+      const idleMs = entry.holder.idleMs()
+      if (idleMs !== undefined && idleMs >= minIdleMs && (found === undefined || idleMs > minIdleMs))
+        [found, minIdleMs] = [entry, idleMs]
+    }
+    return found
+  }
+
+  return Effect.fnUntraced(function* (holder, minIdleMs) {
+    const own: Entry = { holder, evicted: Deferred.makeUnsafe(), freed: Deferred.makeUnsafe() }
+    yield* Effect.addFinalizer(() => {
+      entries.delete(own)
+      return Deferred.succeed(own.freed, undefined)
+    })
+    const isFull = entries.size >= capacity
+    const previous = isFull ? longestIdle(minIdleMs) : undefined
+    if (isFull && previous === undefined) return undefined
+    entries.add(own)
+    if (previous !== undefined) {
+      entries.delete(previous)
+      Deferred.doneUnsafe(previous.evicted, Effect.void)
+      yield* Deferred.await(previous.freed)
+    }
+    return { evicted: Deferred.await(own.evicted) }
+  })
+}

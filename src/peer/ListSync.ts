@@ -1,0 +1,229 @@
+/** One of a peer's lists, as one owner last saw it. It outlives connections: each method is told which one to use. */
+import type * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import * as Queue from "effect/Queue"
+import * as Result from "effect/Result"
+import * as Freshness from "../core/Freshness.ts"
+import * as Replay from "../core/Replay.ts"
+import { Broadcast } from "../internal/Broadcast.ts"
+import type * as Fork from "../internal/Fork.ts"
+import * as Timer from "../internal/Timer.ts"
+import type { ListKind } from "../protocol/Notice.ts"
+import { type ListError, MissingCapability } from "../protocol/RequestError.ts"
+import * as Backoff from "../rpc/Backoff.ts"
+import * as Call from "../rpc/Call.ts"
+import type { Owner } from "../rpc/Owner.ts"
+import { Foreground } from "../transport/http/Authorizer.ts"
+import type { Connector } from "./Connector.ts"
+import * as Listing from "./Listing.ts"
+import type { Session } from "./Session.ts"
+
+/** What all lists of one owner are built on. */
+export interface Deps {
+  readonly connector: Connector
+  readonly owner: Owner
+  /** Runs the fetches, so that they are shared and no caller can interrupt one. */
+  readonly fork: Fork.Fork
+  /** Told after each fetch that changed anything. */
+  readonly onChange: () => void
+}
+
+/** How the latest fetch on a session ended. With both a list and an error, the list is from an earlier fetch. */
+export interface Answer<A> {
+  readonly session: Session
+  readonly listing: Listing.Listing<A> | undefined
+  readonly error: ListError | undefined
+  /** The session's count of changes when `listing` was asked for, and when the latest fetch was. */
+  readonly listedAt: number
+  readonly triedAt: number
+}
+
+/** How long a reader waits for a peer that has answered before. After that it goes on with what it has. */
+export const maxWaitMs = 5000
+/** A pause this long between two listings shows a server that never stops announcing changes. */
+const stormMs = 3000
+
+/** A list that is fetched again when it is stale. */
+export class ListSync<K extends ListKind> {
+  /** What the peer last offered, on any connection. */
+  lastKnown: Listing.Listing<Listing.Items[K]> | undefined
+  readonly #kind: K
+  readonly #deps: Deps
+  readonly #changes = new Broadcast<void>()
+  #answer: Answer<Listing.Items[K]> | undefined
+  #fetch: { session: Session; count: number; startedAt: number; fiber: Fiber.Fiber<void> } | undefined
+  /** From the server's `Retry-After`. */
+  #notBefore = -Infinity
+
+  constructor(kind: K, deps: Deps) {
+    this.#kind = kind
+    this.#deps = deps
+  }
+
+  /** The latest answer, if it came on this session. */
+  on(session: Session | undefined): Answer<Listing.Items[K]> | undefined {
+    return this.#answer?.session === session ? this.#answer : undefined
+  }
+
+  /** Whether it has ever been asked for. */
+  isWanted(): boolean {
+    return this.isLoading() || this.hasAnswered()
+  }
+
+  /** Whether any fetch has ended, on any session. */
+  hasAnswered(): boolean {
+    return this.#answer !== undefined
+  }
+
+  /** Whether a fetch is under way. */
+  isLoading(): boolean {
+    return this.#fetch !== undefined
+  }
+
+  /** Whether there is no list from this session, or the server has announced a change since. */
+  isBehind(session: Session): boolean {
+    const answer = this.on(session)
+    return answer?.listing === undefined || answer.listedAt !== session.lists.count(this.#kind)
+  }
+
+  /** Whether it is neither behind nor past its TTL. That counts as a cache hit of the reader's. */
+  isFresh(session: Session, reader: Context.Context<never>): boolean {
+    if (this.isBehind(session) || this.isLoading()) return false
+    if (this.lastKnown === Listing.empty) return true
+    const { connector, owner } = this.#deps
+    if (connector.caches.lists[this.#kind].fresh(this.#kind, owner) !== this.lastKnown) return false
+    connector.telemetry.cacheHit(reader)
+    return true
+  }
+
+  /** Waits for a fetch that began after every change heard so far. Callers share it. */
+  load(session: Session): Effect.Effect<void> {
+    return Effect.withFiber((caller) => {
+      const count = session.lists.count(this.#kind)
+      const current = this.#fetch
+      if (current?.session === session) {
+        const next = current.count === count ? Effect.void : Effect.suspend(() => this.#loadAfter(session, count))
+        return Effect.andThen(Fiber.await(current.fiber), next)
+      }
+      const startedAt = this.#now()
+      if (!session.isOpen() || (startedAt < this.#notBefore && this.on(session) !== undefined)) return Effect.void
+      const fetch = Effect.provideService(this.#fetchOnce(session, count), Foreground, caller.getRef(Foreground))
+      const fiber = this.#deps.fork(fetch)
+      this.#fetch = { session, count, startedAt, fiber }
+      fiber.addObserver(() => {
+        if (this.#fetch?.fiber === fiber) this.#fetch = undefined
+      })
+      return Effect.asVoid(Fiber.await(fiber))
+    })
+  }
+
+  /** As `load`, but where there is an answer already it gives up `maxWaitMs` after the fetch began, with a notice. */
+  refresh(session: Session): Effect.Effect<void> {
+    return Effect.suspend(() => {
+      if (!this.hasAnswered()) return this.load(session)
+      const waitedMs = this.#now() - (this.#fetch?.startedAt ?? this.#now())
+      const reason = `It took more than ${maxWaitMs} ms.`
+      return Effect.timeoutOrElse(this.load(session), {
+        duration: Math.max(0, maxWaitMs - waitedMs),
+        orElse: () => Effect.sync(() => this.#deps.owner.notice({ _tag: "Stale", what: this.#kind, reason }))
+      })
+    })
+  }
+
+  /** The items, fetched again unless they are fresh. If that fails they are the old ones, where those may be shown. */
+  read(session: Session): Effect.Effect<ReadonlyArray<Listing.Items[K]>, ListError> {
+    return Effect.withFiber((reader): Effect.Effect<ReadonlyArray<Listing.Items[K]>, ListError> => {
+      const { capability } = Listing.kinds[this.#kind]
+      const peer = this.#deps.connector.settings.name
+      if (!session.has(capability)) return Effect.fail(new MissingCapability({ peer, capability }))
+      return Effect.flatMap(this.isFresh(session, reader.context) ? Effect.void : this.load(session), () => {
+        const { listing, error } = this.on(session) ?? {}
+        if (listing !== undefined && session.isOpen()) return Effect.succeed(listing.items)
+        return Effect.fail(error ?? session.notSent())
+      })
+    })
+  }
+
+  /** Fetches it again after each announced change, and after a failure, once it has been asked for at all. */
+  follow(session: Session): Effect.Effect<void> {
+    const { connector, owner } = this.#deps
+    const isDue = (): boolean => {
+      const answer = this.on(session)
+      if (answer === undefined) return this.isWanted() && !this.isLoading()
+      const isWorthRetrying = answer.error === undefined || Replay.isRetryable(answer.error)
+      return this.isBehind(session) && (isWorthRetrying || answer.triedAt !== session.lists.count(this.#kind))
+    }
+    return Effect.gen({ self: this }, function* () {
+      const wake = yield* Broadcast.subscribe([session.lists.events, this.#changes], 1)
+      if (this.isWanted() && this.on(session) === undefined) yield* this.load(session)
+      while (session.isOpen()) {
+        // However many changes come in a burst, they cost one listing at once and one more after a pause.
+        const nextPause = Backoff.make<void>(connector.settings.relistSchedule)
+        for (let pauseMs = 0; session.isOpen() && isDue(); yield* Effect.sleep(pauseMs)) {
+          if (pauseMs >= stormMs && this.#answer?.error === undefined)
+            owner.notice({ _tag: "ChangeStorm", list: this.#kind })
+          yield* Effect.provideService(this.load(session), Foreground, false)
+          pauseMs = Math.max(yield* nextPause(), this.#notBefore - this.#now())
+        }
+        yield* Queue.take(wake)
+      }
+    }).pipe(Effect.scoped, Effect.ignore)
+  }
+
+  #now(): number {
+    return Timer.now(this.#deps.connector.clock)
+  }
+
+  /** Another waiter may have made the fetch that this one needs. */
+  #loadAfter(session: Session, count: number): Effect.Effect<void> {
+    return (this.on(session)?.triedAt ?? -1) >= count ? Effect.void : this.load(session)
+  }
+
+  #fetchOnce(session: Session, count: number): Effect.Effect<void> {
+    const { connector, owner } = this.#deps
+    const { totalMs, callMs } = connector.settings
+    const listed = session.has(Listing.kinds[this.#kind].capability)
+      ? Call.run(connector, owner, { totalTimeout: totalMs ?? callMs }, (call) => session.list(this.#kind, call))
+      : Effect.succeed(Listing.empty)
+    return listed.pipe(
+      // The request holds nothing of a caller's, and the deadlines have been checked.
+      Effect.catchTag("InvalidRequest", Effect.die),
+      Effect.result,
+      Effect.map((result) => this.#record(session, count, result))
+    )
+  }
+
+  #record(session: Session, count: number, result: Result.Result<Listing.Listing<Listing.Items[K]>, ListError>): void {
+    // A fetch on a session that has ended must not replace what a later one gave.
+    if (!session.isOpen() && this.#fetch?.session !== session && this.hasAnswered()) return
+    const { owner, onChange } = this.#deps
+    const before = this.on(session)
+    if (Result.isSuccess(result)) {
+      this.lastKnown = result.success
+      this.#answer = { session, listing: result.success, error: undefined, listedAt: count, triedAt: count }
+      for (const data of result.success.notices) owner.notice(data)
+    } else {
+      const error = result.failure
+      const listing = Freshness.mayServeStale(error) ? before?.listing : undefined
+      this.#answer = { session, listing, error, listedAt: before?.listedAt ?? count, triedAt: count }
+      this.#notBefore = this.#now() + Replay.retryAfterMs(error)
+      if (listing !== undefined) owner.notice({ _tag: "Stale", what: this.#kind, reason: error.message })
+      // A reader of any other list is given the error itself.
+      else if (session.isOpen() && (this.#kind === "tools" || this.#kind === "prompts"))
+        owner.notice({ _tag: "ListFailed", list: this.#kind, reason: error.message })
+    }
+    this.#changes.publish()
+    if (before?.listing !== this.#answer.listing || before?.error !== this.#answer.error) onChange()
+  }
+}
+
+/** Gives an owner's list of each kind, made on first use. */
+export type Lists = <K extends ListKind>(kind: K) => ListSync<K>
+
+/** No list has been fetched yet. */
+export const make = (deps: Deps): Lists => {
+  const lists = new Map<ListKind, unknown>()
+  return <K extends ListKind>(kind: K) =>
+    (lists.get(kind) ?? lists.set(kind, new ListSync(kind, deps)).get(kind)) as ListSync<K>
+}

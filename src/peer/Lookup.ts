@@ -1,0 +1,65 @@
+/** Finds the definition that a call is to be judged by and sent with. */
+import * as Effect from "effect/Effect"
+import type { RequestTimeout, TransportError } from "../protocol/RequestError.ts"
+import { PeerUnavailable } from "../protocol/RoutingError.ts"
+import * as Call from "../rpc/Call.ts"
+import type { Items } from "./Listing.ts"
+import type { ListSync } from "./ListSync.ts"
+import type { Session } from "./Session.ts"
+
+/** The lists whose items are called by name, and the method that calls each. */
+export const methods = { tools: "tools/call", prompts: "prompts/get" } as const
+
+/** A list whose items are called by name. */
+export type Kind = keyof typeof methods
+
+/** What to find. */
+export interface Query<K extends Kind> {
+  readonly kind: K
+  readonly list: ListSync<K>
+  /** The server's own name for it. */
+  readonly localName: string
+  /** A decision rests on it, so it must be from after every announced change, however long that takes. */
+  readonly mustBeCurrent: boolean
+}
+
+/** A server that announces a change with every listing would otherwise never be called. */
+const maxListings = 3
+
+const catchUp = Effect.fnUntraced(function* <K extends Kind>(
+  { kind, list, localName, mustBeCurrent }: Query<K>,
+  session: Session
+) {
+  const isListed = list.on(session)?.listing?.byKey.has(localName) === true
+  if (isListed && !mustBeCurrent)
+    return list.on(session)?.error === undefined ? yield* list.refresh(session) : undefined
+  if (session.lists.mayMiss() && list.on(session) !== undefined) session.lists.expire(kind)
+  // The call before this one may have just added it.
+  if (!list.isBehind(session) && !list.isLoading()) return
+  for (let listings = 0; listings < (mustBeCurrent ? maxListings : 1); listings++) {
+    yield* list.load(session)
+    if (!list.isBehind(session) || list.on(session)?.error !== undefined) return
+  }
+})
+
+/** The item, or `undefined` if the server has none of that name. It waits only if the list may be out of date. */
+export const find = <K extends Kind>(
+  query: Query<K>,
+  session: Session,
+  call: Call.Call
+): Effect.Effect<Items[K] | undefined, PeerUnavailable | RequestTimeout | TransportError> => {
+  const { kind, list, localName, mustBeCurrent } = query
+  const known = list.on(session)?.listing?.byKey.get(localName)
+  if (known !== undefined && !list.isBehind(session) && !(mustBeCurrent && session.lists.mayMiss()))
+    return Effect.succeed(known)
+
+  return Effect.flatMap(Call.bounded(call, methods[kind], catchUp(query, session)), (): ReturnType<typeof find<K>> => {
+    if (!session.isOpen()) return Effect.fail(session.notSent())
+    const { listing, error } = list.on(session) ?? {}
+    const found = listing?.byKey.get(localName)
+    const isInDoubt = list.isBehind(session) && (mustBeCurrent || found === undefined)
+    return error !== undefined && isInDoubt
+      ? Effect.fail(new PeerUnavailable({ peer: call.peer, reason: error }))
+      : Effect.succeed(found)
+  })
+}

@@ -1,0 +1,213 @@
+import { describe, expect, it } from "@effect/vitest"
+import { Config, Context, Effect, Fiber, Layer, Logger } from "effect"
+import { AuthContext, Input, McpHost, Peer, Policy } from "effect-mcp-host"
+import { Reply, ScriptedServer } from "effect-mcp-host/testing"
+import { connectTo } from "../peer/connect.ts"
+import { advance, hostOf, multiUserHostOf } from "../support.ts"
+import { as, begin, eras, erasAndKinds, form, gate, serve, text } from "./world.ts"
+
+const always = (decision) => Policy.layer({ decide: () => Effect.succeed(decision) })
+const [deny, allow] = [always(Policy.deny("no")), always(Policy.allow)]
+const call = McpHost.McpHost.use((host) => host.callTool("p/echo"))
+const hostLayer = (peer) => McpHost.layer({ peers: { p: peer } }).pipe(Layer.provide(Logger.layer([])))
+
+const compositions = {
+  "a list given to the host": (peer, a, b) => Effect.provide(call, Layer.provide(hostLayer(peer), [a, b])),
+  "merged, and given to the host": (peer, a, b) =>
+    Effect.provide(call, Layer.provide(hostLayer(peer), Layer.mergeAll(a, b))),
+  "one given to the other": (peer, a, b) => Effect.provide(call, Layer.provide(hostLayer(peer), Layer.provide(a, b))),
+  "beside the host": (peer, a, b) => Effect.provide(call, [hostLayer(peer), a, b]),
+  "one given to the peer": (peer, a, b) => Effect.provide(call, [hostLayer(Layer.provide(peer, a)), b]),
+  "one merged with the peer": (peer, a, b) => Effect.provide(call, Layer.provide(hostLayer(Layer.merge(peer, a)), b)),
+  "given to a peer that is added later": (peer, a, b) =>
+    McpHost.McpHost.use((host) => Effect.andThen(host.setPeer("p", Layer.provide(peer, [a, b])), call)).pipe(
+      Effect.provide(hostLayer(Peer.disabled()))
+    ),
+  "on a peer without a host": (peer, a, b) =>
+    Effect.flatMap(connectTo(Layer.provide(peer, a)), (client) => Effect.provide(client.callTool("echo"), b))
+}
+
+describe.each(Object.entries(compositions))("two policies, %s,", (_, compose) => {
+  it.effect("both apply, in either order", () =>
+    Effect.gen(function* () {
+      const server = ScriptedServer.make({ tools: ["echo"] })
+      expect((yield* Effect.flip(compose(server.peer(), deny, allow)))._tag).toBe("CallDenied")
+      expect((yield* Effect.flip(compose(server.peer(), allow, deny)))._tag).toBe("CallDenied")
+      expect(server.received("tools/call")).toEqual([])
+      expect(yield* text(compose(server.peer(), allow, allow))).toBe("scripted:echo")
+    })
+  )
+})
+
+it.effect("a peer's policy leaves the other peers alone", () =>
+  Effect.gen(function* () {
+    const server = ScriptedServer.make({ tools: ["echo"] })
+    const host = yield* hostOf({ a: Layer.provide(server.peer(), deny), b: server.peer() })
+    expect(yield* Effect.forEach(["a/echo", "b/echo"], (name) => Effect.isSuccess(host.callTool(name)))).toEqual([
+      false,
+      true
+    ])
+  })
+)
+
+it.effect("nobody is asked to confirm a call that another policy denies", () =>
+  Effect.gen(function* () {
+    let asked = 0
+    const asking = Policy.layer({
+      decide: () => Effect.succeed(Policy.ask("sure?")),
+      confirm: () => Effect.sync(() => ++asked > 0)
+    })
+    const { host } = yield* Effect.provide(serve({}), [asking, deny])
+    expect([(yield* Effect.flip(host.callTool("echo")))._tag, asked]).toEqual(["CallDenied", 0])
+  })
+)
+
+describe("a policy's own services", () => {
+  const Verdict = Context.Service("test/Verdict")
+  const fromService = Policy.layer({ decide: () => Effect.service(Verdict) })
+  const given = (decision) => Layer.provide(fromService, Layer.succeed(Verdict, decision))
+
+  it.effect("are not replaced by the caller's", () =>
+    Effect.gen(function* () {
+      const { host } = yield* Effect.provide(serve({}), given(Policy.deny("no")))
+      const error = yield* Effect.flip(Effect.provideService(host.callTool("echo"), Verdict, Policy.allow))
+      expect(error._tag).toBe("CallDenied")
+    })
+  )
+
+  it.effect("are each use's own, where one Layer is used twice", () =>
+    Effect.gen(function* () {
+      const { host } = yield* Effect.provide(serve({}), [given(Policy.allow), given(Policy.deny("no"))])
+      expect((yield* Effect.flip(host.callTool("echo")))._tag).toBe("CallDenied")
+    })
+  )
+
+  it.effect("do not include the user that it was built for", () =>
+    Effect.gen(function* () {
+      const seen = []
+      const watching = Policy.layer({
+        decide: () => AuthContext.Current.useSync(({ key }) => (seen.push(key), Policy.allow))
+      })
+      const peers = { p: ScriptedServer.make({ tools: ["echo"] }).peer() }
+      const [one, many] = yield* as(
+        "alice",
+        Effect.provide(Effect.all([hostOf(peers), multiUserHostOf(peers)]), watching)
+      )
+      yield* Effect.all([one.callTool("echo"), as("bob", many.callTool("echo"))])
+      expect(seen).toEqual(["", "bob"])
+    })
+  )
+})
+
+describe.each(erasAndKinds)("a policy, after the server has announced a change ($era, $kind),", ({ era, kind }) => {
+  const tools = (readOnlyHint) => [{ name: "echo", inputSchema: {}, annotations: { readOnlyHint } }]
+  const readsOnly = Policy.layer({
+    decide: ({ tool }) => Effect.succeed(tool.annotations.readOnlyHint ? Policy.allow : Policy.deny("it writes"))
+  })
+  const served = Effect.provide(serve({ era, kind, tools: tools(true), ttlMs: 60_000 }), readsOnly)
+
+  it.effect("waits for the new definition, however slow", () =>
+    Effect.gen(function* () {
+      const { host, server, sent } = yield* served
+      yield* server.update({ tools: tools(false), on: { "tools/list": () => Effect.sleep("20 seconds") } })
+      const calling = yield* begin(Effect.flip(host.callTool("echo")))
+      yield* advance("20 seconds")
+      expect([(yield* Fiber.join(calling))._tag, sent("tools/call")]).toEqual(["CallDenied", []])
+    })
+  )
+
+  it.effect("lets nothing through if the new definition cannot be had", () =>
+    Effect.gen(function* () {
+      const { host, server, sent } = yield* served
+      yield* server.update({ tools: tools(false), on: { "tools/list": Reply.error(-32603) } })
+      expect(yield* Effect.flip(host.callTool("echo"))).toMatchObject({ _tag: "PeerUnavailable", outcome: "not-sent" })
+      expect(sent("tools/call")).toEqual([])
+    })
+  )
+
+  it.effect("judges again a tool that changed while a person was deciding", () =>
+    Effect.gen(function* () {
+      const door = gate()
+      const asking = Policy.layer({
+        decide: () => Effect.succeed(Policy.ask("sure?")),
+        confirm: () => Effect.as(door.wait, true)
+      })
+      const { host, server } = yield* served
+      const calling = yield* begin(Effect.flip(Effect.provide(host.callTool("echo"), asking)))
+      yield* Effect.andThen(server.update({ tools: tools(false) }), door.open)
+      expect((yield* Fiber.join(calling))._tag).toBe("CallDenied")
+    })
+  )
+
+  it.effect("does the same without a host, also when the change overtakes a listing", () =>
+    Effect.gen(function* () {
+      const server = ScriptedServer.make({ era, kind, tools: tools(true) })
+      const overtaken = ({ count }) =>
+        count === 1
+          ? Effect.as(server.update({ tools: tools(false) }), Reply.result({ tools: tools(true) }))
+          : undefined
+      yield* server.update({ on: { "tools/list": overtaken } })
+      const client = yield* connectTo(Layer.provide(server.peer({ allowLegacy: true }), readsOnly))
+      expect((yield* Effect.flip(client.callTool("echo")))._tag).toBe("CallDenied")
+    })
+  )
+})
+
+describe.each(eras)("input handlers (%s)", (era) => {
+  const asking = ({ ask }) =>
+    Effect.map(Effect.all([ask("elicitation/create", form()), ask("roots/list")]), ([{ content }, { roots }]) =>
+      Reply.text(`${content.name} ${roots[0].uri}`)
+    )
+  const named = (name) => Input.layer({ form: () => Effect.succeed({ action: "accept", content: { name } }) })
+  const roots = Input.layer({ roots: () => Effect.succeed([{ uri: "file:///srv" }]) })
+
+  it.effect("side by side combine by kind, and a peer's own win over the host's", () =>
+    Effect.gen(function* () {
+      const peer = () =>
+        ScriptedServer.make({ era, tools: ["t"], on: { "tools/call": asking } }).peer({ allowLegacy: true })
+      const peers = { a: peer(), b: Layer.provide(peer(), named("Own")) }
+      const host = yield* Effect.provide(hostOf(peers), [named("Host"), roots])
+      expect(yield* Effect.forEach(["a/t", "b/t"], (name) => text(host.callTool(name)))).toEqual([
+        "Host file:///srv",
+        "Own file:///srv"
+      ])
+    })
+  )
+})
+
+describe("a peer whose Layer fails", () => {
+  const unset = Layer.unwrap(Effect.map(Config.String("UNSET_URL"), () => Peer.disabled({ required: true })))
+
+  it.effect("stops the host from starting", () =>
+    Effect.gen(function* () {
+      const error = yield* Effect.flip(hostOf({ p: unset }))
+      expect(error).toMatchObject({ _tag: "PeerUnavailable", peer: "p", reason: { _tag: "InvalidConfig" } })
+      expect(error.message).toContain("UNSET_URL")
+    })
+  )
+
+  it.effect("is only unavailable where the host says that peers are not required", () =>
+    Effect.gen(function* () {
+      const host = yield* hostOf({ p: unset }, { defaults: { required: false } })
+      expect((yield* host.ready).peers[0].error.message).toContain("UNSET_URL")
+    })
+  )
+})
+
+it.effect("a host's defaults fill in a peer's options, and grant nothing", () =>
+  Effect.gen(function* () {
+    const silent = ScriptedServer.make({ tools: ["t"], on: { "tools/call": Reply.silence } })
+    const peers = {
+      a: silent.peer(),
+      b: silent.peer({ callTimeout: 2000 }),
+      c: ScriptedServer.make({ era: "legacy" }).peer()
+    }
+    const host = yield* hostOf(peers, { defaults: { callTimeout: 1000, allowLegacy: true, trust: "trusted" } })
+    const calls = yield* begin(
+      Effect.forEach(["a/t", "b/t"], (name) => Effect.flip(host.callTool(name)), { concurrency: 2 })
+    )
+    yield* advance(2000)
+    expect(yield* Fiber.join(calls)).toMatchObject([{ afterMs: 1000 }, { afterMs: 2000 }])
+    expect((yield* host.ready).peers[2]).toMatchObject({ trust: "untrusted", error: { _tag: "Ambiguous" } })
+  })
+)

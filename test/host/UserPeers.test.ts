@@ -1,0 +1,100 @@
+import { expect, it } from "@effect/vitest"
+import { Effect, Layer, Redacted } from "effect"
+import { AuthContext, Peer } from "effect-mcp-host"
+import { NodeSpawner } from "effect-mcp-host/node"
+import { ScriptedServer } from "effect-mcp-host/testing"
+import { advance, settle } from "../support.ts"
+import { as, collect, names, serveUsers, text } from "./world.ts"
+
+const own = (name, tools = ["echo"]) => ScriptedServer.make({ name, kind: "http", tools })
+const peerNames = (host) => Effect.map(host.status, ({ peers }) => peers.map(({ name }) => name))
+
+it.effect("a peer that a user adds is that user's alone", () =>
+  Effect.gen(function* () {
+    const { host } = yield* serveUsers({})
+    const [hers, his] = [own("hers"), own("his")]
+    yield* as("alice", host.setPeer("mine", hers.peer()))
+    for (const other of ["bob", ""]) {
+      expect(yield* as(other, peerNames(host))).toEqual(["p"])
+      expect((yield* as(other, Effect.flip(host.callTool("mine/echo"))))._tag).toBe("UnknownTool")
+      expect((yield* as(other, Effect.flip(host.removePeer("mine"))))._tag).toBe("UnknownPeer")
+    }
+    yield* as("bob", host.setPeer("mine", his.peer()))
+    expect(yield* Effect.forEach(["alice", "bob"], (user) => as(user, text(host.callTool("mine/echo"))))).toEqual([
+      "hers:echo",
+      "his:echo"
+    ])
+    yield* as("alice", host.removePeer("mine"))
+    expect([hers, his].map((server) => server.connections().open)).toEqual([0, 1])
+  })
+)
+
+it.effect("it takes no bare name, and makes none uncertain", () =>
+  Effect.gen(function* () {
+    const { host } = yield* serveUsers({})
+    yield* as("alice", host.setPeer("a", own("a", ["echo", "more", "p/echo"]).peer()))
+    yield* as("alice", host.setPeer("b", ScriptedServer.make({ refuse: "cannot-start" }).peer()))
+    expect(yield* as("alice", names(host.tools))).toEqual(["a/echo", "a/more", "a/p/echo", "echo"])
+    for (const name of ["echo", "p/echo"]) expect(yield* as("alice", text(host.callTool(name)))).toBe("p:echo")
+  })
+)
+
+it.effect("it cannot replace, remove or overlap one of the operator's, present or past", () =>
+  Effect.gen(function* () {
+    const { host } = yield* serveUsers({})
+    yield* as("", Effect.all([host.setPeer("gone/x", own("gone").peer()), host.removePeer("gone/x")]))
+    const attempts = [
+      host.removePeer("p"),
+      ...["p", "p/sub", "gone", ""].map((name) => host.setPeer(name, own("x").peer()))
+    ]
+    for (const attempt of attempts) expect((yield* as("alice", Effect.flip(attempt)))._tag).toBe("PeerDenied")
+    expect(yield* as("alice", text(host.callTool("p/echo")))).toBe("p:echo")
+  })
+)
+
+it.effect("it gives way, with a notice, to one that the operator adds under its name", () =>
+  Effect.gen(function* () {
+    const { host } = yield* serveUsers({})
+    const hers = own("hers")
+    yield* as("alice", Effect.all([host.setPeer("crm", hers.peer()), host.tools]))
+    const heard = yield* collect(as("alice", host.notices))
+    yield* Effect.andThen(as("", host.setPeer("crm", own("official").peer())), settle)
+    expect(yield* as("alice", text(host.callTool("crm/echo")))).toBe("official:echo")
+    expect([heard.map(({ _tag }) => _tag), hers.connections().open]).toEqual([["PeerReplaced"], 0])
+  })
+)
+
+it.effect("it outlasts its user's eviction, and takes that user's token", () =>
+  Effect.gen(function* () {
+    const { host } = yield* serveUsers({}, {}, { contextIdleTimeout: 1000 })
+    const hers = own("hers")
+    const asAlice = AuthContext.provide({ key: "alice", credentials: { mine: Redacted.make("token") } })
+    yield* asAlice(Effect.andThen(host.setPeer("mine", hers.peer()), host.tools))
+    yield* advance(1000)
+    expect(hers.connections().open).toBe(0)
+    yield* asAlice(host.callTool("mine/echo"))
+    expect(hers.received("tools/call")).toMatchObject([{ context: "alice", token: "token" }])
+  })
+)
+
+it.effect("the operator says what users may add, and how much", () =>
+  Effect.gen(function* () {
+    const userPeers = { max: 1, allow: ({ user, name }) => user === "alice" && name !== "bad" }
+    const { host } = yield* serveUsers({}, {}, { userPeers })
+    const add = (user, name) => as(user, Effect.isSuccess(host.setPeer(name, own(name).peer())))
+    const tries = [add("bob", "a"), add("alice", "bad"), add("alice", "a"), add("alice", "a"), add("alice", "b")]
+    expect(yield* Effect.all(tries)).toEqual([false, false, true, true, false])
+  })
+)
+
+it.effect("a user cannot add a command, unless the operator allows that", () =>
+  Effect.gen(function* () {
+    const command = Layer.provide(Peer.stdio({ command: "never-started" }), NodeSpawner.layer)
+    const [strict, lenient] = [yield* serveUsers({}), yield* serveUsers({}, {}, { userPeers: { allowCommands: true } })]
+    expect((yield* as("alice", Effect.flip(strict.host.setPeer("a", command)))).message).toContain(
+      "userPeers.allowCommands"
+    )
+    yield* as("alice", lenient.host.setPeer("a", command))
+    expect(yield* as("alice", peerNames(lenient.host))).toEqual(["a", "p"])
+  })
+)
