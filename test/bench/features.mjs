@@ -14,13 +14,14 @@ import { configFile, repeated, steady, targetOf } from "./measure.mjs"
 
 /** Measures `step(host, index, size)` against the minimal server. */
 const served =
-  (step, { server = () => ({}), provided, inFlight = () => 1, isWarmed = false } = {}) =>
+  (step, { server = () => ({}), provided, inFlight = () => 1, isWarmed = false, multiUser } = {}) =>
   async (era, size) => {
     const { runtime, host } = await hostOf(
       { peer: peerOf(await targetOf({ era, tools: 200, ...server(size) })) },
-      provided
+      provided,
+      { multiUser }
     )
-    await runtime.runPromise(host.tools)
+    await runtime.runPromise(AuthContext.operator(host.tools))
     await runtime.runPromise(loop(size, 64, (index) => (isWarmed ? step(host, index, size) : Effect.void)))
     const result = await steady(
       (count) => runtime.runPromise(loop(count, inFlight(size), (index) => step(host, index, size))),
@@ -83,6 +84,7 @@ export const features = {
     eras: both,
     sizes: [100, 1000],
     run: served((host, index, size) => AuthContext.provide({ key: `user ${index % size}` })(echo(host, index)), {
+      multiUser: true,
       inFlight: () => 64,
       isWarmed: true
     })
@@ -91,6 +93,7 @@ export const features = {
     eras: both,
     sizes: [50, 500],
     run: served((host, index) => AuthContext.provide({ key: `${Math.random()}` })(echo(host, index)), {
+      multiUser: true,
       server: (tools) => ({ tools })
     })
   },

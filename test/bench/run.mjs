@@ -1,11 +1,14 @@
-// npm run bench -- [compare] [scale] [features] [cli] [--only PATTERN] [--runs N] [--clients ours,floor]
+// npm run bench -- [compare] [scale] [users] [features] [cli] [--only PATTERN] [--runs N] [--clients ours,floor]
+import { execFileSync } from "node:child_process"
 import { availableParallelism, cpus } from "node:os"
+import { fileURLToPath } from "node:url"
 import { parseArgs } from "node:util"
 import { cli } from "./cli.mjs"
 import { compare } from "./compare.mjs"
 import { features } from "./features.mjs"
 import { duration, isolated, median, printTable } from "./measure.mjs"
 import { measures } from "./scale.mjs"
+import { loads } from "./users.mjs"
 
 const text = { type: "string" }
 const { values, positionals } = parseArgs({
@@ -26,6 +29,14 @@ const parts = {
   scale: () => {
     const rows = chosen(measures).map(([name, { show }]) => [name, show(middle(() => isolated("scale.mjs", name)))])
     printTable(["Measure", "Median"], rows)
+  },
+  users: () => {
+    const program = fileURLToPath(new URL("users.mjs", import.meta.url))
+    const rows = chosen(loads).map(([name, { prefix = "" }]) => {
+      const args = ["-c", `ulimit -n 1024 && exec ${prefix} "$@"`, "sh", process.execPath, "--expose-gc", program, name]
+      return [name, String(execFileSync("sh", args, { stdio: ["ignore", "pipe", "inherit"] })).trim()]
+    })
+    printTable(["Load", "Result"], rows)
   },
   features: () => {
     const rows = chosen(features).map(([name, { eras = ["modern"], sizes }]) => {

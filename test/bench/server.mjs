@@ -7,11 +7,13 @@ const {
   era = "dual",
   tools = 2000,
   ttlMs = 0,
-  changing = false
+  changing = false,
+  announces = false,
+  port = 0
 } = JSON.parse(process.argv[2] ?? "{}")
 const Meta = (key) => `io.modelcontextprotocol/${key}`
 const serverInfo = { name: "bench", version: "1.0.0" }
-const capabilities = { tools: {}, prompts: {}, resources: { subscribe: true } }
+const capabilities = { tools: { listChanged: announces }, prompts: {}, resources: { subscribe: true } }
 const hints = { ttlMs, cacheScope: "private" }
 const listed = JSON.stringify([...workers, rows, ...toolsOf(tools - workers.length - 1)])
 const question = {
@@ -24,6 +26,7 @@ const blobs = new Map()
 const asked = new Map()
 let lists = 0
 let tell
+const stats = { requests: 0, probes: 0, calls: 0 }
 
 /** Handles one message. `send` gets each line of the answer, and `true` with the last. */
 const handle = ({ id, method, params = {}, result: answer }, send) => {
@@ -38,6 +41,7 @@ const handle = ({ id, method, params = {}, result: answer }, send) => {
 
   switch (method === "tools/call" ? params.name : method) {
     case "echo":
+      if (params.arguments.delayMs) return setTimeout(text, params.arguments.delayMs, params.arguments.text)
       return text(params.arguments.text)
     case "blob":
       if (!blobs.has(size))
@@ -84,7 +88,7 @@ const handle = ({ id, method, params = {}, result: answer }, send) => {
       return reply({})
     case "subscriptions/listen": {
       const _meta = { [Meta("subscriptionId")]: id }
-      const [uri] = params.notifications.resourceSubscriptions
+      const [uri] = params.notifications.resourceSubscriptions ?? []
       tell = () => send(line({ method: "notifications/resources/updated", params: { uri, _meta } }))
       return send(
         line({
@@ -121,19 +125,26 @@ if (transport === "stdio") {
   })
 } else {
   const server = createServer((request, response) => {
+    if (request.url === "/stats") return void response.end(JSON.stringify(stats))
+    stats.requests++
+    if (request.method === "GET" && announces)
+      return response.writeHead(200, { "content-type": "text/event-stream" }).flushHeaders()
     if (request.method !== "POST") return void response.writeHead(405).end()
     let body = ""
     request.setEncoding("utf8").on("data", (chunk) => (body += chunk))
     request.on("end", () => {
       const message = JSON.parse(body)
       if (message.id === undefined) return void response.writeHead(202).end()
-      response.setHeader("content-type", transport === "sse" ? "text/event-stream" : "application/json")
+      if (message.method === "server/discover") stats.probes++
+      if (message.method === "tools/call") stats.calls++
+      const isStream = transport === "sse" || message.method === "subscriptions/listen"
+      response.setHeader("content-type", isStream ? "text/event-stream" : "application/json")
       handle(message, (text, isLast) =>
-        response[isLast ? "end" : "write"](transport === "sse" ? `event: message\ndata: ${text}\n\n` : text)
+        response[isLast ? "end" : "write"](isStream ? `event: message\ndata: ${text}\n\n` : text)
       )
     })
   })
   server.keepAliveTimeout = 60_000
-  server.listen(0, "127.0.0.1", () => console.log(`http://127.0.0.1:${server.address().port}/mcp`))
+  server.listen(port, "127.0.0.1", () => console.log(`http://127.0.0.1:${server.address().port}/mcp`))
   process.stdin.resume().on("end", () => process.exit())
 }

@@ -6,13 +6,15 @@ import * as ManagedRuntime from "effect/ManagedRuntime"
 import { effectful } from "./effects.mjs"
 
 /** A host with default options over these peers, and the runtime that it lives in. */
-export const hostOf = async (peers, provided = Layer.empty) => {
-  const runtime = ManagedRuntime.make(NodeMcpHost.layer({ peers }).pipe(Layer.provide([Logger.layer([]), provided])))
+export const hostOf = async (peers, provided = Layer.empty, behaviour = {}) => {
+  const runtime = ManagedRuntime.make(
+    NodeMcpHost.layer({ peers, ...behaviour }).pipe(Layer.provide([Logger.layer([]), provided]))
+  )
   return { runtime, host: await runtime.runPromise(McpHost.McpHost) }
 }
 
 export const peerOf = (target) =>
-  target.url ? Peer.http({ ...target, allowLegacy: true }) : Peer.stdio({ ...target, allowLegacy: true })
+  target.url ? Peer.http({ ...target, allowLegacy: true }) : Peer.stdio({ ...target, allowLegacy: true, shared: true })
 
 export const connect = async (...targets) => {
   const { runtime, host } = await hostOf(
