@@ -10,7 +10,7 @@ const wiki = ScriptedServer.make({ name: "wiki", tools: ["search", "edit"] }).pe
 const program = Effect.gen(function* () {
   const host = yield* McpHost.McpHost
   const tools = yield* host.tools // fetch, search, wiki/search
-  const fromDocs = yield* host.callTool("search", { query: "layers" })
+  const fromDocs = yield* host.callTool("docs/search", { query: "layers" })
   const fromWiki = yield* host.callTool("wiki/search", { query: "layers" })
   const nearby = yield* host
     .tool("serach")

@@ -25,7 +25,7 @@ const Host = McpHost.layer({ peers: { ops: server.peer() } }).pipe(Layer.provide
 const program = Effect.gen(function* () {
   const host = yield* McpHost.McpHost
 
-  yield* Console.log(yield* host.callTool("deploy"))
+  yield* Console.log(yield* host.callTool("ops/deploy"))
 })
 
 await Effect.runPromise(Effect.provide(program, Host))

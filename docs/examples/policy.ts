@@ -24,7 +24,7 @@ const program = Effect.gen(function* () {
   const host = yield* McpHost.McpHost
 
   const Stock = Schema.Struct({ count: Schema.Int })
-  const { count } = yield* host.callToolAs(Stock, "stock", { item: "bolt" })
+  const { count } = yield* host.callToolAs(Stock, "shop/stock", { item: "bolt" })
   yield* Console.log(count)
 })
 

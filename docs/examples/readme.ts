@@ -13,7 +13,7 @@ export const Mcp = NodeMcpHost.layer({
 const program = Effect.gen(function* () {
   const host = yield* McpHost.McpHost
   yield* Effect.log((yield* host.tools).map((tool) => tool.name))
-  return yield* host.callTool("search", { query: "layers" })
+  return yield* host.callTool("docs/search", { query: "layers" })
 })
 
 // The same program, on a scripted server in place of the real ones.

@@ -5,7 +5,7 @@ import * as Console from "effect/Console"
 import * as Effect from "effect/Effect"
 
 const server = ScriptedServer.make({
-  tools: ["pay", "payment_status", "report"],
+  tools: ["pay", "is_paid", "report"],
   on: {
     "tools/call": ({ params, progress }) =>
       params.name === "pay" ? Reply.crash() : progress({ progress: 1, total: 1 })
@@ -18,13 +18,11 @@ const program = Effect.gen(function* () {
   const host = yield* McpHost.McpHost
 
   yield* host
-    .callTool("pay", { invoice: 7 })
-    .pipe(
-      Effect.catchTag("OutcomeUnknown", () => host.callTool("payment_status", { invoice: 7 }, { idempotent: true }))
-    )
+    .callTool("bank/pay", { invoice: 7 })
+    .pipe(Effect.catchTag("OutcomeUnknown", () => host.callTool("bank/is_paid", { invoice: 7 }, { idempotent: true })))
 
   yield* host.callTool(
-    "report",
+    "bank/report",
     {},
     {
       callTimeout: "30 seconds",

@@ -25,7 +25,7 @@ const program = Effect.gen(function* () {
     ref: { type: "ref/prompt", name: "review" },
     argument: { name: "language", value: "Ty" }
   })
-  const prompt = yield* host.getPrompt("review", { language: values[0] ?? "C" })
+  const prompt = yield* host.getPrompt("docs/review", { language: values[0] ?? "C" })
   yield* Console.log(prompt.messages)
 })
 

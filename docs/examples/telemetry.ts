@@ -12,7 +12,7 @@ const Host = McpHost.layer({ peers: { docs: server.peer() } })
 const program = Effect.gen(function* () {
   const host = yield* McpHost.McpHost
 
-  yield* host.callTool("search")
+  yield* host.callTool("docs/search")
   const metrics = yield* Metric.snapshot
   yield* Console.log(metrics.filter(({ id }) => id.startsWith("mcp.client.")))
 })

@@ -15,10 +15,10 @@ const test = Effect.gen(function* () {
   const host = yield* McpHost.make({ peers: { docs: server.peer({ callTimeout: "30 seconds" }) } })
   yield* host.ready
 
-  const hanging = yield* Effect.forkChild(Effect.flip(host.callTool("search")), { startImmediately: true })
+  const hanging = yield* Effect.forkChild(Effect.flip(host.callTool("docs/search")), { startImmediately: true })
   yield* TestClock.adjust("30 seconds")
   const error = yield* Fiber.join(hanging) // RequestTimeout
-  const result = yield* host.callTool("search") // "found"
+  const result = yield* host.callTool("docs/search") // "found"
 
   yield* Console.log(error._tag, result.content, server.received("notifications/cancelled").length)
 })
