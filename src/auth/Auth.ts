@@ -9,6 +9,7 @@ import * as Bearer from "./Bearer.ts"
 import type * as ClientCredentials from "./oauth/ClientCredentials.ts"
 import type * as Login from "./oauth/Login.ts"
 
+export type { Authorizer, Challenge, Target } from "../transport/http/Authorizer.ts"
 export { Browser, BrowserError } from "./oauth/Browser.ts"
 export { type Lock, type LockHandle, TokenLock } from "./oauth/TokenLock.ts"
 

@@ -25,7 +25,9 @@ import * as Validation from "./Validation.ts"
 
 export type { Entry } from "./Entry.ts"
 export type { Secret as Value } from "../transport/Secret.ts"
-export type { Input } from "./ResolveContext.ts"
+export type { HttpEntry } from "./HttpEntry.ts"
+export type { StdioEntry } from "./StdioEntry.ts"
+export type { Ask, Input } from "./ResolveContext.ts"
 
 /** A config file as plain data, with its variables resolved. */
 export interface ConfigFile {

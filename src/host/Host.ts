@@ -35,7 +35,7 @@ export type Tool = Entry<Wire.Tool>
 export type Prompt = Entry<Wire.Prompt>
 
 /** How fetching one peer's list through a host can fail. */
-type PeerListError = ListError | PeerUnavailable | OutcomeUnknown | UnknownPeer
+export type PeerListError = ListError | PeerUnavailable | OutcomeUnknown | UnknownPeer
 
 /** The members of the `McpHost` service. */
 export interface Host {

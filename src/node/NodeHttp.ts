@@ -19,7 +19,6 @@ import * as Option from "effect/Option"
 import type { Dispatcher } from "undici"
 import * as Address from "../transport/Address.ts"
 import * as AddressGuard from "../transport/http/AddressGuard.ts"
-import { PublicAddressesOnly } from "../transport/Transport.ts"
 import * as Dispatchers from "./Dispatchers.ts"
 import { type Chunks, StreamedResponse } from "./StreamedResponse.ts"
 
@@ -177,7 +176,7 @@ export const layer: Layer.Layer<HttpClient.HttpClient> = Layer.effect(
     }
     const client = HttpClient.makeWith(
       Effect.flatMap((request: HttpClientRequest) =>
-        Effect.withFiber((fiber) => execute(request, fiber.getRef(PublicAddressesOnly)))
+        Effect.withFiber((fiber) => execute(request, fiber.getRef(Address.PublicAddressesOnly)))
       ),
       Effect.succeed as HttpClient.HttpClient.Preprocess<never, never>
     )

@@ -1,4 +1,5 @@
 /** Classifies network addresses: on this machine, on the public internet, or neither. */
+import * as Context from "effect/Context"
 import * as IpNetwork from "effect/net/IpNetwork"
 import * as NetAddress from "effect/net/NetAddress"
 import * as Result from "effect/Result"
@@ -59,3 +60,8 @@ export const isPublic = (ip: NetAddress.IpAddress): boolean =>
   NetAddress.isIpv6Address(ip) && embedsIpv4(ip)
     ? isPublic(NetAddress.ipv4FromBytesUnsafe(Uint8Array.from(NetAddress.ipv6ToOctets(ip).slice(12))))
     : isUnicast(ip) && !isReserved(ip)
+
+/** True where a peer's URL came from a user. A transport must then reach no loopback, private or link-local address. */
+export const PublicAddressesOnly = Context.Reference<boolean>("effect-mcp-host/PublicAddressesOnly", {
+  defaultValue: () => false
+})

@@ -83,8 +83,3 @@ export class Transport extends Context.Service<
     readonly connect: (receiver: Receiver) => Effect.Effect<Connection, DeliveryError | InvalidConfig, Scope.Scope>
   }
 >()("effect-mcp-host/Transport") {}
-
-/** True where a peer's URL came from a user. A transport must then reach no loopback, private or link-local address. */
-export const PublicAddressesOnly = Context.Reference<boolean>("effect-mcp-host/PublicAddressesOnly", {
-  defaultValue: () => false
-})

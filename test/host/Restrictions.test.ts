@@ -2,6 +2,7 @@ import { describe, expect, it } from "@effect/vitest"
 import { Config, Context, Effect, Fiber, Layer, Logger } from "effect"
 import { AuthContext, Input, McpHost, Peer, Policy } from "effect-mcp-host"
 import { Reply, ScriptedServer } from "effect-mcp-host/testing"
+import { inMemory } from "../fixtures/http/Network.ts"
 import { connectTo } from "../peer/connect.ts"
 import { advance, hostOf, multiUserHostOf } from "../support.ts"
 import { as, begin, eras, erasAndKinds, form, gate, serve, text } from "./world.ts"
@@ -183,6 +184,13 @@ describe("a peer whose Layer fails", () => {
       const error = yield* Effect.flip(hostOf({ p: unset }))
       expect(error).toMatchObject({ _tag: "PeerUnavailable", peer: "p", reason: { _tag: "InvalidConfig" } })
       expect(error.message).toContain("UNSET_URL")
+    })
+  )
+
+  it.effect("as does a required peer whose URL is an unset Config", () =>
+    Effect.gen(function* () {
+      const p = Layer.provide(Peer.http({ url: Config.String("UNSET_URL"), required: true }), inMemory().layer)
+      expect((yield* Effect.flip(hostOf({ p }))).message).toContain("UNSET_URL")
     })
   )
 

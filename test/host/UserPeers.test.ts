@@ -3,7 +3,8 @@ import { Effect, Layer, Redacted } from "effect"
 import { AuthContext, Peer } from "effect-mcp-host"
 import { NodeSpawner } from "effect-mcp-host/node"
 import { ScriptedServer } from "effect-mcp-host/testing"
-import { advance, settle } from "../support.ts"
+import { inMemory, resolverOf } from "../fixtures/http/Network.ts"
+import { advance, multiUserHostOf, settle } from "../support.ts"
 import { as, collect, names, serveUsers, text } from "./world.ts"
 
 const own = (name, tools = ["echo"]) => ScriptedServer.make({ name, kind: "http", tools })
@@ -84,6 +85,20 @@ it.effect("the operator says what users may add, and how much", () =>
     const add = (user, name) => as(user, Effect.isSuccess(host.setPeer(name, own(name).peer())))
     const tries = [add("bob", "a"), add("alice", "bad"), add("alice", "a"), add("alice", "a"), add("alice", "b")]
     expect(yield* Effect.all(tries)).toEqual([false, false, true, true, false])
+  })
+)
+
+it.effect("a user's URL cannot lead to a private address, unless the operator allows that", () =>
+  Effect.gen(function* () {
+    const client = inMemory()
+    const network = [client.layer, resolverOf({ "inside.example": ["10.0.0.1"] })]
+    const peer = Layer.provide(Peer.http({ url: "https://inside.example/mcp" }), network)
+    const use = (host) => as("alice", Effect.andThen(host.setPeer("a", peer), host.callTool("a/echo")))
+    const error = yield* Effect.flip(use(yield* multiUserHostOf({})))
+    expect(error.message).toContain("userPeers.allowPrivateAddresses")
+    expect(client.seen).toEqual([])
+    yield* use(yield* multiUserHostOf({}, { userPeers: { allowPrivateAddresses: true } }))
+    expect(client.seen.at(-1).headers["mcp-method"]).toBe("tools/call")
   })
 )
 

@@ -1,7 +1,8 @@
 import { describe, expect, it, vi } from "@effect/vitest"
 import { Effect, Fiber, Layer, Redacted, Stream } from "effect"
-import { Auth, Transport } from "effect-mcp-host"
+import { Auth } from "effect-mcp-host"
 import { NodeHttp } from "effect-mcp-host/node"
+import { PublicAddressesOnly } from "../../src/transport/Address.ts"
 import { HttpClient } from "effect/http"
 import { TestClock } from "effect/testing"
 import { once } from "node:events"
@@ -143,7 +144,7 @@ describe("proxy variables", () => {
 
 describe("a user's URL", () => {
   const publicIp = "93.184.216.34"
-  const asUser = Effect.provideService(Transport.PublicAddressesOnly, true)
+  const asUser = Effect.provideService(PublicAddressesOnly, true)
   const refusal = { outcome: "not-sent", message: expect.stringContaining("userPeers.allowPrivateAddresses") }
   const world = Effect.gen(function* () {
     const server = yield* remote()

@@ -8,7 +8,6 @@ import { DnsError } from "effect/net/Dns"
 import type { IpAddress } from "effect/net/NetAddress"
 import * as Predicate from "effect/Predicate"
 import * as Address from "../Address.ts"
-import { PublicAddressesOnly } from "../Transport.ts"
 import { withSafeDefaults } from "./ClientDefaults.ts"
 
 type Addresses = Arr.NonEmptyReadonlyArray<IpAddress>
@@ -81,7 +80,7 @@ export const guard = (
   const ownLookup = selfChecking.get(client)
   const guarded = HttpClient.transform(client, (response, request) => {
     const restricted = response.pipe(
-      Effect.provideService(PublicAddressesOnly, true),
+      Effect.provideService(Address.PublicAddressesOnly, true),
       Effect.updateContext(withSafeDefaults)
     )
     if (ownLookup !== undefined) return restricted

@@ -1,6 +1,7 @@
 import { expect, it } from "@effect/vitest"
 import { Effect, Layer, Redacted } from "effect"
-import { Auth, Transport } from "effect-mcp-host"
+import { Auth } from "effect-mcp-host"
+import { PublicAddressesOnly } from "../../../src/transport/Address.ts"
 import { inMemory, protectedBy, resolverOf } from "../../fixtures/http/Network.ts"
 import { through } from "../../fixtures/http/Site.ts"
 
@@ -9,7 +10,7 @@ const message = expect.stringContaining("userPeers.allowPrivateAddresses")
 const connect = (client, url: string, hosts?, options = {}) =>
   through(hosts === undefined ? client.layer : Layer.merge(client.layer, resolverOf(hosts)))
     .connect({ url }, options)
-    .pipe(Effect.provideService(Transport.PublicAddressesOnly, true))
+    .pipe(Effect.provideService(PublicAddressesOnly, true))
 
 it.effect.each([
   "localhost",

@@ -4,6 +4,8 @@ import { Auth, AuthContext, McpHost } from "effect-mcp-host"
 import { HttpClient } from "effect/http"
 import { inspect } from "node:util"
 import { clients, type Hit, said, site, through } from "../../fixtures/http/Site.ts"
+import { collect } from "../../host/world.ts"
+import { settle } from "../../support.ts"
 
 const secret = { key: "key-5ecret", token: "token-5ecret", query: "query-5ecret" }
 const as = (key: string, token = `token-of-${key}`) =>
@@ -98,6 +100,20 @@ describe.each(clients)("an endpoint through %s", (_, client) => {
       const server = yield* site({ on: { "tools/call": echo } })
       const error = yield* Effect.flip((yield* connect({ url: `${server.url}?key=a%2fb+c%3D5ecret` })).callTool("echo"))
       expect(error.detail).toBe("/mcp?key=<redacted> %2Fmcp%3Fkey%3D<redacted>")
+    })
+  )
+
+  it.live("blanks a key that a log message echoes", () =>
+    Effect.gen(function* () {
+      const log = (hit: Hit) => ({ level: "error", data: { key: hit.headers["x-key"] } })
+      const echo = (hit: Hit) =>
+        hit.event({ method: "notifications/message", params: log(hit) }).event(hit.reply(said("")))
+      const server = yield* site({ capabilities: { tools: {}, logging: {} }, on: { "tools/call": echo } })
+      const host = yield* hostFor(server, { headers: { "X-Key": secret.key }, logLevel: "info" })
+      const logs = yield* collect(host.logs)
+      yield* host.callTool("site/echo")
+      yield* settle
+      expect(logs).toMatchObject([{ data: { key: "<redacted>" } }])
     })
   )
 

@@ -1,6 +1,7 @@
 import { expect, it } from "@effect/vitest"
 import { Clock, Context, Effect, Scope, Tracer } from "effect"
-import { AuthContext, Transport } from "effect-mcp-host"
+import { AuthContext } from "effect-mcp-host"
+import { PublicAddressesOnly } from "../../../src/transport/Address.ts"
 import { Foreground } from "../../../src/transport/http/Authorizer.ts"
 import { anonymous, open, transportOf } from "../../fixtures/http/Bare.ts"
 import { inMemory } from "../../fixtures/http/Network.ts"
@@ -19,7 +20,7 @@ it.effect("the Layer's services win, except those that say who connects and when
     const transport = yield* transportOf({ url }, inMemory().layer, authorize).pipe(
       Effect.provideService(Store, "the peer's"),
       Effect.provideService(Foreground, false),
-      Effect.provideService(Transport.PublicAddressesOnly, true),
+      Effect.provideService(PublicAddressesOnly, true),
       Effect.provideService(Clock.Clock, Object.create(yield* Clock.Clock)),
       AuthContext.provide({ key: "ann" }),
       Effect.withSpan("building")
@@ -29,7 +30,7 @@ it.effect("the Layer's services win, except those that say who connects and when
     expect(Context.get(seen, Store)).toBe("the peer's")
     expect(Context.get(seen, AuthContext.Current)).toEqual(yield* AuthContext.Current)
     expect(Context.get(seen, Foreground)).toBe(true)
-    expect(Context.get(seen, Transport.PublicAddressesOnly)).toBe(false)
+    expect(Context.get(seen, PublicAddressesOnly)).toBe(false)
     expect(Context.get(seen, Clock.Clock)).toBe(yield* Clock.Clock)
     expect(Context.get(seen, Scope.Scope)).toBe(scope)
     expect(Context.getOrUndefined(seen, Tracer.ParentSpan)).toBeUndefined()
