@@ -58,7 +58,7 @@ export const make = ({ target, rpc, handlers, notice }: Era.EraDeps): Responder 
     const inContext = asking === undefined ? answer : Effect.provideContext(answer, asking.exchange.call.services)
     if (asking === undefined) unsolicited++
     const fiber = rpc.fork(
-      rpc.pausing(calls, inContext).pipe(
+      rpc.pending.pausing(calls, inContext).pipe(
         Effect.map((result) => rpc.tell({ id, result })),
         Effect.catchDefect(() => Effect.sync(() => refuse(id, method, "the handler's answer is not JSON"))),
         Effect.catch((error) =>
@@ -94,7 +94,7 @@ export const make = ({ target, rpc, handlers, notice }: Era.EraDeps): Responder 
     request: (id, method, params, origin) => {
       if (!questions.has(method)) return beforeHandshake(rpc)(id, method, params, origin)
       // A server keeps its roots for the whole connection, so they are never one caller's to give.
-      const calls = method === "roots/list" ? [] : rpc.candidateCalls(origin)
+      const calls = method === "roots/list" ? [] : rpc.pending.candidateCalls(origin)
       if (calls === undefined) return refuse(id, method, "several users had calls in flight, and it could be any one's")
       if (calls.length === 0) {
         return unsolicited < limits.inputRequests

@@ -86,7 +86,7 @@ export class LegacySubscriptions {
 
   /** Opens the stream, or joins the open one, if the transport has one. It is closed with its last user's scope. */
   #joinStream(): Effect.Effect<SharedStream | undefined, never, Scope.Scope> {
-    const { listen, fork, candidateCalls } = this.#rpc
+    const { listen, fork, pending } = this.#rpc
     if (listen === undefined) return Effect.succeed(undefined)
     const acquire = Effect.sync(() => {
       if (this.#stream === undefined || !Fork.isRunning(this.#stream.fiber)) {
@@ -94,7 +94,7 @@ export class LegacySubscriptions {
         const reading = listen((isResumed) => Deferred.doneUnsafe(opened, Effect.succeed(isResumed)))
         // Not while a call is in flight, whose question could be lost between two streams.
         const expiry = Effect.repeat(Effect.sleep(maxStreamMs), {
-          until: () => candidateCalls(undefined)?.length === 0
+          until: () => pending.candidateCalls(undefined)?.length === 0
         })
         this.#stream = { fiber: fork(Effect.raceFirst(reading, expiry)), opened, users: 0 }
       }

@@ -158,6 +158,16 @@ const concludeLegacy = (
   return Effect.succeed({ rpc: deps.rpc, era })
 }
 
+/** Ends a legacy connection if the server shows itself to be modern after all. */
+const retireOn = (lateEvidence: Deferred.Deferred<"late">, rpc: Rpc.Rpc, peer: string): void => {
+  const detail = "answered the modern probe after the legacy handshake"
+  rpc.fork(
+    Effect.map(Deferred.await(lateEvidence), () =>
+      rpc.retire(new TransportError({ peer, reason: "closed", outcome: "not-sent", detail }))
+    )
+  )
+}
+
 const attempt = Effect.fnUntraced(function* (
   negotiator: Negotiator
 ): Effect.fn.Return<Agreement, NegotiationError, Scope.Scope> {
@@ -227,12 +237,8 @@ const attempt = Effect.fnUntraced(function* (
 
   const agreement = yield* concludeLegacy(negotiator, deps, answer, signal)
   if (!isShownModern()) history.delete(login)
-  const detail = "answered the modern probe after the legacy handshake"
-  rpc.fork(
-    Effect.map(Deferred.await(lateEvidence), () =>
-      rpc.retire(new TransportError({ peer, reason: "closed", outcome: "not-sent", detail }))
-    )
-  )
+  // Over HTTP a probe that has had its response can get no other.
+  if (target.transport.kind === "stdio" || signal._tag === "Silence") retireOn(lateEvidence, rpc, peer)
   return agreement
 })
 

@@ -90,7 +90,7 @@ export const make = Effect.fnUntraced(function* (
     fork(Effect.uninterruptible(state.close()))
   }
 
-  const sweepAt = Timer.make(clock, fork, (now) => {
+  const sweep = new Timer.Timer(clock, fork, (now) => {
     let left = evictionsPerTurn
     for (const [user, since] of idle) {
       if (since + idleMs > now || left-- === 0) return since + idleMs
@@ -117,7 +117,7 @@ export const make = Effect.fnUntraced(function* (
     if (state.user === undefined || --state.uses > 0) return
     const now = Timer.now(clock)
     idle.set(state.user, now)
-    sweepAt(now + idleMs)
+    sweep.wakeBy(now + idleMs)
   }
 
   return {

@@ -20,25 +20,32 @@ const sleepUntil = (clock: Clock.Clock, at: number): Effect.Effect<number> => {
   })
 }
 
-/**
- * One timer for any number of deadlines, because a timer for each request would double what a call costs. Returns the
- * function that asks for `onDue` to run at a given time or before. `onDue` returns the next such time.
- */
-export const make = (clock: Clock.Clock, fork: Fork, onDue: (now: number) => number): ((at: number) => void) => {
-  let setFor = Infinity
-  let timer: Fiber.Fiber<void> | undefined
+/** One timer for any number of deadlines, because a timer for each request would double what a call costs. */
+export class Timer {
+  readonly #clock: Clock.Clock
+  readonly #fork: Fork
+  readonly #onDue: (now: number) => number
+  #setFor = Infinity
+  #fiber: Fiber.Fiber<void> | undefined
 
-  const fire = (at: number): void => {
-    setFor = Infinity
-    timer = undefined
-    set(onDue(at))
+  /** `onDue` returns the next time at which it is to run. */
+  constructor(clock: Clock.Clock, fork: Fork, onDue: (now: number) => number) {
+    this.#clock = clock
+    this.#fork = fork
+    this.#onDue = onDue
   }
 
-  const set = (at: number): void => {
-    if (at >= setFor) return
-    setFor = at
-    timer?.interruptUnsafe()
-    timer = fork(Effect.map(sleepUntil(clock, at), fire))
+  /** Asks for `onDue` to run at this time or before. */
+  wakeBy(at: number): void {
+    if (at >= this.#setFor) return
+    this.#setFor = at
+    this.#fiber?.interruptUnsafe()
+    this.#fiber = this.#fork(Effect.map(sleepUntil(this.#clock, at), (wokeAt) => this.#fire(wokeAt)))
   }
-  return set
+
+  #fire(now: number): void {
+    this.#setFor = Infinity
+    this.#fiber = undefined
+    this.wakeBy(this.#onDue(now))
+  }
 }

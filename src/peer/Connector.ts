@@ -95,13 +95,13 @@ const connect = (
     if (!isNoisy) notice({ _tag: "Noise" })
     isNoisy = true
   }
-  return Rpc.open(target, owner, onNoise).pipe(
+  return Rpc.Rpc.open(target, owner, onNoise).pipe(
     Effect.tapError((error) => Effect.sync(() => record({ _tag: "Failed", reason: error.message }))),
     Effect.map((rpc): EraDeps => {
       record({ _tag: "Opened" })
       const log: EraDeps["log"] = (params, origin) => {
         const message = decodeLog(params)
-        if (Result.isSuccess(message)) (rpc.likelyOwner(origin) ?? owner).log(message.success)
+        if (Result.isSuccess(message)) (rpc.pending.likelyOwner(origin) ?? owner).log(message.success)
       }
       return { target, rpc, owner, handlers, notice, log }
     })

@@ -43,129 +43,142 @@ export interface InFlight {
   isAbandoned: boolean
 }
 
-/** The table. */
-export interface Pending {
-  readonly requests: ReadonlyMap<number, InFlight>
-  readonly add: (id: number, exchange: Exchange, resume: InFlight["resume"]) => InFlight
-  /** Takes a request out. Answers `false` if it had ended already. */
-  readonly remove: (request: InFlight) => boolean
-  /** Notes that a request was given up, though the server may go on with it. */
-  readonly abandon: (request: InFlight) => void
-  /** The calls that a message of the server's own may be about, or nothing if they are not all one user's. */
-  readonly candidateCalls: (origin: number | undefined) => ReadonlyArray<InFlight> | undefined
-  /** The one owner that a log line can be about. A server may write it for any request, or just after one. */
-  readonly likelyOwner: (origin: number | undefined) => Owner | undefined
-  /** Notes a sign of life. */
-  readonly touch: (request: InFlight) => void
-  /** Runs an Effect while the deadlines of these requests stand still. */
-  readonly pausing: <A, E>(requests: ReadonlyArray<InFlight>, effect: Effect.Effect<A, E>) => Effect.Effect<A, E>
-}
-
 /** How long after a call has ended the server may still be speaking of it. */
 const graceMs = 10_000
 
 const dueAt = (request: InFlight): number =>
   request.pauses > 0 ? Infinity : Math.min(request.idleAt, request.exchange.call.expiresAt)
 
-/** `owner` is the connection's own. `expire` gets each request whose deadline has passed, and must remove it. */
-export const make = (
-  clock: Clock.Clock,
-  owner: Owner,
-  fork: Fork,
-  expire: (request: InFlight, error: RequestTimeout) => void
-): Pending => {
-  const requests = new Map<number, InFlight>()
-
+/** The table. */
+export class Pending {
+  readonly #requests = new Map<number, InFlight>()
+  readonly #clock: Clock.Clock
+  readonly #owner: Owner
+  readonly #timer: Timer.Timer
   /** By owner: until when a call that was given up may still be running on the server. */
-  const abandoned = new Map<Owner, number>()
-  const stillRunning = (): Map<Owner, number> => {
-    const now = Timer.now(clock)
+  #abandoned: Map<Owner, number> | undefined
+  /** Whose call ended last and when, and when one of anybody else did. */
+  #lastCall: { owner: Owner; endedAt: number; otherEndedAt: number } | undefined
+
+  /** `owner` is the connection's own. `expire` gets each request whose deadline has passed, and must remove it. */
+  constructor(
+    clock: Clock.Clock,
+    owner: Owner,
+    fork: Fork,
+    expire: (request: InFlight, error: RequestTimeout) => void
+  ) {
+    this.#clock = clock
+    this.#owner = owner
+    this.#timer = new Timer.Timer(clock, fork, (now) => {
+      let next = Infinity
+      for (const request of Array.from(this.#requests.values())) {
+        const { call, method } = request.exchange
+        if (dueAt(request) > now) next = Math.min(next, dueAt(request))
+        else expire(request, Call.timeout(call, method, "may-have-run", call.expiresAt < request.idleAt))
+      }
+      return next
+    })
+  }
+
+  get requests(): ReadonlyMap<number, InFlight> {
+    return this.#requests
+  }
+
+  add(id: number, exchange: Exchange, resume: InFlight["resume"]): InFlight {
+    const idleAt = this.#now() + exchange.call.idleMs
+    const request: InFlight = {
+      id,
+      exchange,
+      resume,
+      idleAt,
+      pauses: 0,
+      pausedAt: 0,
+      stop: undefined,
+      isAbandoned: false
+    }
+    this.#requests.set(id, request)
+    this.#timer.wakeBy(dueAt(request))
+    return request
+  }
+
+  /** Takes a request out. Answers `false` if it had ended already. */
+  remove({ id, exchange }: InFlight): boolean {
+    if (!this.#requests.delete(id)) return false
+    if (exchange.interactive !== true) return true
+    const { owner } = exchange.call
+    const last = (this.#lastCall ??= { owner, endedAt: -Infinity, otherEndedAt: -Infinity })
+    if (owner !== last.owner) last.otherEndedAt = last.endedAt
+    last.owner = owner
+    last.endedAt = this.#now()
+    return true
+  }
+
+  /** Notes that a request was given up, though the server may go on with it. */
+  abandon(request: InFlight): void {
+    const { exchange, idleAt } = request
+    request.isAbandoned = true
+    if (exchange.interactive !== true) return
+    this.#stillRunning().set(exchange.call.owner, Math.max(idleAt, this.#now() + graceMs))
+  }
+
+  /** Notes a sign of life. */
+  touch(request: InFlight): void {
+    request.idleAt = (request.pauses > 0 ? request.pausedAt : this.#now()) + request.exchange.call.idleMs
+  }
+
+  /** Runs an Effect while the deadlines of these requests are paused. */
+  pausing<A, E>(paused: ReadonlyArray<InFlight>, effect: Effect.Effect<A, E>): Effect.Effect<A, E> {
+    return Effect.acquireUseRelease(
+      Effect.sync(() => paused.forEach((request) => this.#pause(request))),
+      () => effect,
+      () => Effect.sync(() => paused.forEach((request) => this.#unpause(request)))
+    )
+  }
+
+  /** The calls that a message of the server's own may be about, or nothing if they are not all one user's. */
+  candidateCalls(origin: number | undefined): ReadonlyArray<InFlight> | undefined {
+    const own = this.#requests.get(origin ?? 0)
+    if (own !== undefined) return [own]
+    const candidates = [...this.#requests.values()].filter(({ exchange }) => exchange.interactive)
+    const owners = new Set([...this.#stillRunning().keys(), ...candidates.map(({ exchange }) => exchange.call.owner)])
+    // With no call in flight a question goes to the connection's owner, who must not get one that was for a user.
+    if (candidates.length === 0) owners.add(this.#owner)
+    return owners.size > 1 ? undefined : candidates
+  }
+
+  /** The one owner that a log line can be about. A server may write it for any request, or just after one. */
+  likelyOwner(origin: number | undefined): Owner | undefined {
+    const own = this.#requests.get(origin ?? 0)
+    if (own !== undefined) return own.exchange.call.owner
+    const since = this.#now() - graceMs
+    const last = this.#lastCall
+    if (last !== undefined && last.otherEndedAt > since) return undefined
+    const owners = new Set(this.#stillRunning().keys())
+    if (last !== undefined && last.endedAt > since) owners.add(last.owner)
+    for (const { exchange } of this.#requests.values())
+      if (exchange.onEvent === undefined) owners.add(exchange.call.owner)
+    return owners.size === 1 ? owners.values().next().value : undefined
+  }
+
+  #now(): number {
+    return Timer.now(this.#clock)
+  }
+
+  #stillRunning(): Map<Owner, number> {
+    const [abandoned, now] = [(this.#abandoned ??= new Map()), this.#now()]
     for (const [caller, until] of abandoned) if (until <= now) abandoned.delete(caller)
     return abandoned
   }
 
-  /** Whose call ended last and when, and when one of anybody else did. */
-  const lastCall = { owner, endedAt: -Infinity, otherEndedAt: -Infinity }
-
-  const wakeAt = Timer.make(clock, fork, (now) => {
-    let next = Infinity
-    for (const request of Array.from(requests.values())) {
-      const { call, method } = request.exchange
-      if (dueAt(request) > now) next = Math.min(next, dueAt(request))
-      else expire(request, Call.timeout(call, method, "may-have-run", call.expiresAt < request.idleAt))
-    }
-    return next
-  })
-
-  const pause = (request: InFlight): void => {
-    if (request.pauses++ === 0) request.pausedAt = Timer.now(clock)
+  #pause(request: InFlight): void {
+    if (request.pauses++ === 0) request.pausedAt = this.#now()
   }
 
-  const unpause = (request: InFlight): void => {
+  #unpause(request: InFlight): void {
     if (--request.pauses > 0) return
-    const pausedMs = Timer.now(clock) - request.pausedAt
+    const pausedMs = this.#now() - request.pausedAt
     request.idleAt += pausedMs
     request.exchange.call.expiresAt += pausedMs
-    wakeAt(dueAt(request))
-  }
-
-  return {
-    requests,
-    add: (id, exchange, resume) => {
-      const idleAt = Timer.now(clock) + exchange.call.idleMs
-      const request: InFlight = {
-        id,
-        exchange,
-        resume,
-        idleAt,
-        pauses: 0,
-        pausedAt: 0,
-        stop: undefined,
-        isAbandoned: false
-      }
-      requests.set(id, request)
-      wakeAt(dueAt(request))
-      return request
-    },
-    remove: ({ id, exchange }) => {
-      if (!requests.delete(id)) return false
-      if (exchange.interactive !== true) return true
-      if (exchange.call.owner !== lastCall.owner) lastCall.otherEndedAt = lastCall.endedAt
-      lastCall.owner = exchange.call.owner
-      lastCall.endedAt = Timer.now(clock)
-      return true
-    },
-    likelyOwner: (origin) => {
-      const own = requests.get(origin ?? 0)
-      if (own !== undefined) return own.exchange.call.owner
-      const since = Timer.now(clock) - graceMs
-      const owners = new Set([...stillRunning().keys(), ...(lastCall.endedAt > since ? [lastCall.owner] : [])])
-      for (const { exchange } of requests.values()) if (exchange.onEvent === undefined) owners.add(exchange.call.owner)
-      return owners.size === 1 && lastCall.otherEndedAt <= since ? owners.values().next().value : undefined
-    },
-    abandon: (request) => {
-      const { exchange, idleAt } = request
-      request.isAbandoned = true
-      if (exchange.interactive === true)
-        stillRunning().set(exchange.call.owner, Math.max(idleAt, Timer.now(clock) + graceMs))
-    },
-    candidateCalls: (origin) => {
-      const own = requests.get(origin ?? 0)
-      if (own !== undefined) return [own]
-      const candidates = [...requests.values()].filter(({ exchange }) => exchange.interactive)
-      const owners = new Set([...stillRunning().keys(), ...candidates.map(({ exchange }) => exchange.call.owner)])
-      // With no call in flight a question goes to the connection's owner, who must not get one that was for a user.
-      if (candidates.length === 0) owners.add(owner)
-      return owners.size > 1 ? undefined : candidates
-    },
-    touch: (request) => {
-      request.idleAt = (request.pauses > 0 ? request.pausedAt : Timer.now(clock)) + request.exchange.call.idleMs
-    },
-    pausing: (paused, effect) =>
-      Effect.acquireUseRelease(
-        Effect.sync(() => paused.forEach(pause)),
-        () => effect,
-        () => Effect.sync(() => paused.forEach(unpause))
-      )
+    this.#timer.wakeBy(dueAt(request))
   }
 }

@@ -33,38 +33,6 @@ export interface Inbound {
   readonly timedOut?: (method: string) => void
 }
 
-/** An open connection. */
-export interface Rpc {
-  /** Sends a request and gives its reply, unread. Interruption and deadlines cancel it on the server. */
-  readonly request: (exchange: Pending.Exchange) => Effect.Effect<JsonObject, Pending.ExchangeError>
-  /** Sends a notification or a reply, and gives its text. */
-  readonly tell: (message: JsonObject & { readonly method?: string }, headers?: Outgoing["headers"]) => string
-  /** Until there is a handler for it, what the server says of its own accord is dropped. */
-  readonly setHandlers: (inbound: Inbound) => void
-  readonly candidateCalls: Pending.Pending["candidateCalls"]
-  readonly likelyOwner: Pending.Pending["likelyOwner"]
-  readonly pausing: Pending.Pending["pausing"]
-  /** Cancels a request on the server, and fails its caller. */
-  readonly abort: (request: Pending.InFlight, error: Pending.ExchangeError) => void
-  /** Starts a fiber that ends with the connection. */
-  readonly fork: Fork.Fork
-  /** Whether it takes requests. */
-  readonly isOpen: () => boolean
-  /** Takes no more requests, and lets those in flight end. */
-  readonly retire: (error: DeliveryError) => void
-  /** Waits until it takes no more requests, and says why. */
-  readonly retired: Effect.Effect<DeliveryError>
-  /** Waits until it is retired and nothing is in flight. */
-  readonly drained: Effect.Effect<void>
-  readonly close: Effect.Effect<void>
-  /** The error of a request that finds the connection ended. */
-  readonly notSent: () => TransportError
-  /** How many messages have arrived. */
-  readonly received: () => number
-  readonly listen: Connection["listen"]
-  readonly loginChanges: Connection["loginChanges"]
-}
-
 /** A request needs a permit of its peer's, and then one of its host's. */
 export interface Limiters {
   /** Keyed by user. */
@@ -85,233 +53,278 @@ export interface Target extends Call.Target {
 
 const decodeProgress = Decode.make(Wire.Progress)
 
-/** Opens a connection for `owner`. `onNoise` hears of text that is no message. */
-export const open = Effect.fnUntraced(function* (
-  target: Target,
-  owner: Owner,
-  onNoise: () => void
-): Effect.fn.Return<Rpc, DeliveryError | InvalidConfig, Scope.Scope> {
-  const { settings, transport, nextId, limiters } = target
-  const { name: peer, limits } = settings
-  const scope = yield* Scope.fork(yield* Effect.scope)
-  const fork = Fork.make(yield* Effect.context<never>(), scope)
-  const retired = Deferred.makeUnsafe<DeliveryError>()
-  const drained = Deferred.makeUnsafe<void>()
-  const watched = new Map<number, Pending.Watcher>()
-  let connection: Connection | undefined
-  const inbound: Inbound = {}
-  let isOpen = true
-  let received = 0
+/** An open connection. It is a class because a host may hold tens of thousands, and closures would double its size. */
+export class Rpc {
+  readonly pending: Pending.Pending
+  /** Starts a fiber that ends with the connection. */
+  readonly fork: Fork.Fork
+  readonly #target: Target
+  readonly #scope: Scope.Closeable
+  readonly #onNoise: () => void
+  readonly #retired = Deferred.makeUnsafe<DeliveryError>()
+  readonly #drained = Deferred.makeUnsafe<void>()
+  readonly #inbound: Inbound = {}
+  #watched: Map<number, Pending.Watcher> | undefined
+  #connection: Connection | undefined
+  #closedWith: DeliveryError | undefined
+  #isOpen = true
+  #received = 0
 
-  const tell: Rpc["tell"] = (message, headers) => {
+  private constructor(target: Target, owner: Owner, fork: Fork.Fork, scope: Scope.Closeable, onNoise: () => void) {
+    this.#target = target
+    this.#scope = scope
+    this.#onNoise = onNoise
+    this.fork = fork
+    this.pending = new Pending.Pending(target.clock, owner, fork, (request, error) => {
+      this.abort(request, error)
+      this.#inbound.timedOut?.(request.exchange.method)
+    })
+  }
+
+  /** Opens a connection for `owner`. `onNoise` is told of text that is no message. */
+  static readonly open = Effect.fnUntraced(function* (
+    target: Target,
+    owner: Owner,
+    onNoise: () => void
+  ): Effect.fn.Return<Rpc, DeliveryError | InvalidConfig, Scope.Scope> {
+    const scope = yield* Scope.fork(yield* Effect.scope)
+    const rpc = new Rpc(target, owner, Fork.make(yield* Effect.context<never>(), scope), scope, onNoise)
+    rpc.#connection = yield* target.transport.connect(rpc.#receiver()).pipe(
+      Scope.provide(scope),
+      Effect.onError(() => rpc.close)
+    )
+    yield* Scope.addFinalizerExit(scope, () => Effect.sync(() => rpc.#disconnect()))
+    return rpc
+  })
+
+  get listen(): Connection["listen"] {
+    return this.#connection?.listen
+  }
+
+  get loginChanges(): Connection["loginChanges"] {
+    return this.#connection?.loginChanges
+  }
+
+  /** Waits until it takes no more requests, and says why. */
+  get retired(): Effect.Effect<DeliveryError> {
+    return Deferred.await(this.#retired)
+  }
+
+  /** Waits until it is retired and nothing is in flight. */
+  get drained(): Effect.Effect<void> {
+    return Deferred.await(this.#drained)
+  }
+
+  get close(): Effect.Effect<void> {
+    return Scope.close(this.#scope, Exit.void)
+  }
+
+  /** Whether it takes requests. */
+  isOpen(): boolean {
+    return this.#isOpen
+  }
+
+  /** How many messages have arrived. */
+  received(): number {
+    return this.#received
+  }
+
+  /** Until there is a handler for it, what the server says of its own accord is dropped. */
+  setHandlers(handlers: Inbound): void {
+    Object.assign(this.#inbound, handlers)
+  }
+
+  /** Sends a request and gives its reply, unread. Interruption and deadlines cancel it on the server. */
+  request(exchange: Pending.Exchange): Effect.Effect<JsonObject, Pending.ExchangeError> {
+    const { limiters, settings } = this.#target
+    // A subscription would keep its permit for ever. Streams have a limit of their own.
+    if (limiters === undefined || exchange.onEvent !== undefined) return this.#send(exchange)
+    const { call, method } = exchange
+    // The wait for a permit counts against the call's total deadline. Its deadline for silence begins when it is sent.
+    const wait = (granted: Effect.Effect<void>) => Call.bounded(call, method, granted)
+    return limiters.peer.run(call.owner.user, limiters.host.run(settings.name, this.#send(exchange), wait), wait)
+  }
+
+  /** Sends a notification or a reply, and gives its text. */
+  tell(message: JsonObject & { readonly method?: string }, headers?: Outgoing["headers"]): string {
     const text = JsonRpc.serializeMessage(message)
-    connection?.send({ text, method: message.method, headers })
+    if (this.#closedWith === undefined) this.#connection?.send({ text, method: message.method, headers })
     return text
   }
 
-  const checkDrained = (): void => {
-    if (!isOpen && pending.requests.size === 0) Deferred.doneUnsafe(drained, Effect.void)
+  /** Cancels a request on the server, and fails its caller. */
+  abort(request: Pending.InFlight, error: Pending.ExchangeError): void {
+    if (!this.pending.requests.has(request.id)) return
+    this.#cancel(request)
+    this.#settle(request, Effect.fail(error))
   }
 
-  const settle = (
-    request: Pending.InFlight | undefined,
-    reply: Effect.Effect<JsonObject, Pending.ExchangeError>
-  ): void => {
-    if (request === undefined || !pending.remove(request)) return
-    request.resume(reply)
-    checkDrained()
+  /** Takes no more requests, and lets those in flight end. */
+  retire(error: DeliveryError): void {
+    this.#isOpen = false
+    Deferred.doneUnsafe(this.#retired, Effect.succeed(error))
+    this.#checkDrained()
   }
 
-  const cancel = (request: Pending.InFlight): void => {
-    const { id, exchange, stop } = request
-    if (exchange.watcher !== undefined) return
-    tell({ method: "notifications/cancelled", params: { requestId: id } })
-    stop?.()
-    pending.abandon(request)
-    inbound.abandoned?.()
+  /** What a request meets on a connection that has ended, with the evidence of that end. */
+  notSent(): TransportError {
+    const [peer, end] = [this.#target.settings.name, this.#closedWith]
+    const { detail = "was disconnected", exitCode, stderr } = end?._tag === "TransportError" ? end : {}
+    return new TransportError({ peer, reason: "closed", outcome: "not-sent", detail, exitCode, stderr })
   }
 
-  const abort: Rpc["abort"] = (request, error) => {
-    if (!pending.requests.has(request.id)) return
-    cancel(request)
-    settle(request, Effect.fail(error))
-  }
-
-  const pending = Pending.make(target.clock, owner, fork, (request, error) => {
-    abort(request, error)
-    inbound.timedOut?.(request.exchange.method)
-  })
-
-  const retire = (error: DeliveryError): void => {
-    isOpen = false
-    Deferred.doneUnsafe(retired, Effect.succeed(error))
-    checkDrained()
-  }
-
-  let closedWith: DeliveryError | undefined
-  const closed = (error: DeliveryError): void => {
-    const first = (closedWith ??= error)
-    connection = undefined
-    retire(first)
-    for (const request of pending.requests.values()) settle(request, Effect.fail(first))
-  }
-
-  const receiveReply = (
-    { reply, text, isTooDeep }: Incoming.Incoming & { _tag: "Reply" },
-    origin: number | undefined
-  ): void => {
-    if (reply.jsonrpc === undefined && origin === undefined) {
-      // A log line in JSON may have an `id` too. Only negotiation wants to hear of a reply that lacks its envelope.
-      const isShaped = reply.id !== undefined && (Json.isObject(reply.result) || JsonRpc.errorOf(reply) !== undefined)
-      if (!isShaped || watched.size === 0) return onNoise()
-    }
-    const echoed = JsonRpc.ownId(reply.id)
-    // An error with no id is a server that could not read a request. Only negotiation can guess which.
-    const id = origin ?? (Predicate.isNullish(reply.id) ? [...watched.keys()].find(receiver.awaits) : echoed)
-    if (id === undefined) return
-    const watcher = watched.get(id)
-    // A guess must not stop the watcher from hearing the real reply.
-    if (watcher !== undefined && (origin !== undefined || echoed === id)) watched.delete(id)
-    watcher?.heard(id, reply, text)
-
-    const request = pending.requests.get(id)
-    if (request === undefined) return
-    const { call, method } = request.exchange
-    call.reply = text
-    if (isTooDeep) return settle(request, Effect.fail(LimitExceeded.of(peer, limits, "depth")))
-    // A response belongs to its POST whatever its id, but a result under another id may be another caller's.
-    if (echoed !== id && watcher === undefined && Predicate.isNullish(reply.error)) {
-      return settle(request, Effect.fail(new InvalidResult({ peer, method, detail: "its id is not the request's" })))
-    }
-    settle(request, Effect.succeed(reply))
-  }
-
-  const requestOf = (echo: unknown): Pending.InFlight | undefined => pending.requests.get(JsonRpc.ownId(echo) ?? 0)
-
-  const receiveNotification = (method: string, params: JsonObject, origin: number | undefined): void => {
-    if (method === "notifications/progress") {
-      const request = requestOf(params.progressToken)
-      const report = decodeProgress(params)
-      if (request === undefined || Result.isFailure(report)) return
-      pending.touch(request)
-      return request.exchange.call.onProgress?.(report.success)
-    }
-    // A modern server ends a subscription by cancelling its request.
-    const cancelled = method === "notifications/cancelled" ? requestOf(params.requestId)?.exchange.onEvent : undefined
-    if (cancelled !== undefined) return cancelled(method, params)
-    const subscription = Json.at(params, ["_meta", Meta.subscriptionId])
-    if (subscription === undefined) inbound.notification?.(method, params, origin)
-    else requestOf(subscription)?.exchange.onEvent?.(method, params)
-  }
-
-  const receive = (message: Incoming.Incoming, origin: number | undefined): void => {
-    if (message._tag !== "Noise") received++
-    switch (message._tag) {
-      case "Reply":
-        return receiveReply(message, origin)
-      case "Notification":
-        return receiveNotification(message.method, message.params, origin)
-      case "Request":
-        return inbound.request?.(message.id, message.method, message.params, origin)
-      case "Noise":
-        return onNoise()
-      case "Unparsed":
-        return origin === undefined
-          ? closed(LimitExceeded.of(peer, limits, message.limit))
-          : receiver.failed(origin, LimitExceeded.of(peer, limits, message.limit))
-    }
-  }
-
-  const receiver: Receiver = {
-    peer,
-    limits,
-    message: (text, origin, secrets) => {
-      if (closedWith === undefined) for (const message of Incoming.read(text, limits, secrets)) receive(message, origin)
-    },
-    awaits: (id) => pending.requests.has(id),
-    failed: (id, error) => settle(pending.requests.get(id), Effect.fail(error)),
-    pausing: (id, effect) => {
-      const request = pending.requests.get(id)
-      return request === undefined ? effect : pending.pausing([request], effect)
-    },
-    throttle: (exchange) => limiters?.notifications.run(peer, exchange) ?? exchange,
-    resumeSchedule: settings.resumeSchedule,
-    retired: retire,
-    closed
-  }
-
-  const close = Scope.close(scope, Exit.void)
-  const opened = yield* transport.connect(receiver).pipe(
-    Scope.provide(scope),
-    Effect.onError(() => close)
-  )
-  if (closedWith === undefined) connection = opened
-  yield* Scope.addFinalizer(
-    scope,
-    Effect.sync(() => {
-      for (const request of pending.requests.values()) cancel(request)
-      closed(new TransportError({ peer, reason: "closed", outcome: "may-have-run", detail: "was disconnected" }))
-    })
-  )
-
-  const send: Rpc["request"] = (exchange) =>
-    Effect.callback((resume) => {
+  #send(exchange: Pending.Exchange): Effect.Effect<JsonObject, Pending.ExchangeError> {
+    return Effect.callback((resume) => {
       const { method, headers, call, watcher } = exchange
-      if (connection === undefined || !isOpen) return resume(Effect.fail(notSent(peer, closedWith)))
-      const id = nextId()
+      if (this.#connection === undefined || !this.#isOpen) return resume(Effect.fail(this.notSent()))
+      const id = this.#target.nextId()
       let text: string
       try {
         text = JsonRpc.serialize(id, exchange)
       } catch (cause) {
-        return resume(
-          Effect.fail(new InvalidRequest({ peer, method, detail: `it is not JSON (${Text.reasonOf(cause)})` }))
-        )
+        const detail = `it is not JSON (${Text.reasonOf(cause)})`
+        return resume(Effect.fail(new InvalidRequest({ peer: call.peer, method, detail })))
       }
-      const request = pending.add(id, exchange, resume)
+      const request = this.pending.add(id, exchange, resume)
       if (watcher !== undefined) {
-        watched.set(id, watcher)
+        this.#watched = (this.#watched ?? new Map()).set(id, watcher)
         watcher.sent(id, text)
       }
-      request.stop = connection.send({ text, id, method, headers, context: call.services })
+      request.stop = this.#connection.send({ text, id, method, headers, context: call.services })
       return Effect.sync(() => {
-        if (!pending.remove(request)) return
-        cancel(request)
-        checkDrained()
+        if (!this.pending.remove(request)) return
+        this.#cancel(request)
+        this.#checkDrained()
       })
     })
-
-  /** The wait for a permit counts against the call's total deadline. Its deadline for silence begins when it is sent. */
-  const sendInTurn = ({ peer: ofPeer, host: ofHost }: Limiters, exchange: Pending.Exchange) => {
-    const { call, method } = exchange
-    const wait = (granted: Effect.Effect<void>) => Call.bounded(call, method, granted)
-    return ofPeer.run(call.owner.user, ofHost.run(peer, send(exchange), wait), wait)
   }
 
-  return {
-    // A subscription would keep its permit for ever. Streams have a limit of their own.
-    request: (exchange) =>
-      limiters === undefined || exchange.onEvent !== undefined ? send(exchange) : sendInTurn(limiters, exchange),
-    tell,
-    setHandlers: (handlers) => void Object.assign(inbound, handlers),
-    candidateCalls: pending.candidateCalls,
-    likelyOwner: pending.likelyOwner,
-    pausing: pending.pausing,
-    abort,
-    fork,
-    isOpen: () => isOpen,
-    retire,
-    retired: Deferred.await(retired),
-    drained: Deferred.await(drained),
-    close,
-    notSent: () => notSent(peer, closedWith),
-    received: () => received,
-    listen: opened.listen,
-    loginChanges: opened.loginChanges
+  #settle(request: Pending.InFlight | undefined, reply: Effect.Effect<JsonObject, Pending.ExchangeError>): void {
+    if (request === undefined || !this.pending.remove(request)) return
+    request.resume(reply)
+    this.#checkDrained()
   }
-})
 
-/** What a request meets on a connection that has ended, with the evidence of that end. */
-const notSent = (peer: string, end: DeliveryError | undefined): TransportError => {
-  const { detail = "was disconnected", exitCode, stderr } = end?._tag === "TransportError" ? end : {}
-  return new TransportError({ peer, reason: "closed", outcome: "not-sent", detail, exitCode, stderr })
+  #cancel(request: Pending.InFlight): void {
+    const { id, exchange, stop } = request
+    if (exchange.watcher !== undefined) return
+    this.tell({ method: "notifications/cancelled", params: { requestId: id } })
+    stop?.()
+    this.pending.abandon(request)
+    this.#inbound.abandoned?.()
+  }
+
+  #checkDrained(): void {
+    if (!this.#isOpen && this.pending.requests.size === 0) Deferred.doneUnsafe(this.#drained, Effect.void)
+  }
+
+  #closed(error: DeliveryError): void {
+    const first = (this.#closedWith ??= error)
+    this.retire(first)
+    for (const request of this.pending.requests.values()) this.#settle(request, Effect.fail(first))
+  }
+
+  #disconnect(): void {
+    const peer = this.#target.settings.name
+    for (const request of this.pending.requests.values()) this.#cancel(request)
+    this.#closed(new TransportError({ peer, reason: "closed", outcome: "may-have-run", detail: "was disconnected" }))
+  }
+
+  #receiver(): Receiver {
+    const { settings, limiters } = this.#target
+    const { name: peer, limits, resumeSchedule } = settings
+    const { pending } = this
+    return {
+      peer,
+      limits,
+      resumeSchedule,
+      message: (text, origin, secrets) => {
+        if (this.#closedWith !== undefined) return
+        for (const message of Incoming.read(text, limits, secrets)) this.#receive(message, origin)
+      },
+      awaits: (id) => pending.requests.has(id),
+      failed: (id, error) => this.#settle(pending.requests.get(id), Effect.fail(error)),
+      pausing: (id, effect) => {
+        const request = pending.requests.get(id)
+        return request === undefined ? effect : pending.pausing([request], effect)
+      },
+      throttle: (exchange) => limiters?.notifications.run(peer, exchange) ?? exchange,
+      retired: (error) => this.retire(error),
+      closed: (error) => this.#closed(error)
+    }
+  }
+
+  #receive(message: Incoming.Incoming, origin: number | undefined): void {
+    if (message._tag !== "Noise") this.#received++
+    switch (message._tag) {
+      case "Reply":
+        return this.#receiveReply(message, origin)
+      case "Notification":
+        return this.#receiveNotification(message.method, message.params, origin)
+      case "Request":
+        return this.#inbound.request?.(message.id, message.method, message.params, origin)
+      case "Noise":
+        return this.#onNoise()
+      case "Unparsed": {
+        const { name, limits } = this.#target.settings
+        const error = LimitExceeded.of(name, limits, message.limit)
+        if (origin === undefined) return this.#closed(error)
+        return this.#settle(this.pending.requests.get(origin), Effect.fail(error))
+      }
+    }
+  }
+
+  #receiveReply({ reply, text, isTooDeep }: Incoming.Incoming & { _tag: "Reply" }, origin: number | undefined): void {
+    const { requests } = this.pending
+    const watched = this.#watched
+    if (reply.jsonrpc === undefined && origin === undefined) {
+      // A log line in JSON may have an `id` too. Only negotiation wants to know of a reply that lacks its envelope.
+      const isShaped = reply.id !== undefined && (Json.isObject(reply.result) || JsonRpc.errorOf(reply) !== undefined)
+      if (!isShaped || watched === undefined) return this.#onNoise()
+    }
+    const echoed = JsonRpc.ownId(reply.id)
+    // An error with no id is a server that could not read a request. Only negotiation can guess which.
+    const id =
+      origin ?? (Predicate.isNullish(reply.id) ? [...(watched?.keys() ?? [])].find((own) => requests.has(own)) : echoed)
+    if (id === undefined) return
+    const watcher = watched?.get(id)
+    // A guess must not keep the real reply from the watcher.
+    if (watched !== undefined && (origin !== undefined || echoed === id)) watched.delete(id)
+    if (watched?.size === 0) this.#watched = undefined
+    watcher?.heard(id, reply, text)
+
+    const request = requests.get(id)
+    if (request === undefined) return
+    const { call, method } = request.exchange
+    const { name: peer, limits } = this.#target.settings
+    call.reply = text
+    if (isTooDeep) return this.#settle(request, Effect.fail(LimitExceeded.of(peer, limits, "depth")))
+    // A response belongs to its POST whatever its id, but a result under another id may be another caller's.
+    if (echoed !== id && watcher === undefined && Predicate.isNullish(reply.error))
+      return this.#settle(
+        request,
+        Effect.fail(new InvalidResult({ peer, method, detail: "its id is not the request's" }))
+      )
+    this.#settle(request, Effect.succeed(reply))
+  }
+
+  #receiveNotification(method: string, params: JsonObject, origin: number | undefined): void {
+    if (method === "notifications/progress") {
+      const request = this.#requestOf(params.progressToken)
+      const report = decodeProgress(params)
+      if (request === undefined || Result.isFailure(report)) return
+      this.pending.touch(request)
+      return request.exchange.call.onProgress?.(report.success)
+    }
+    // A modern server ends a subscription by cancelling its request.
+    const cancelled = method === "notifications/cancelled" ? this.#requestOf(params.requestId) : undefined
+    if (cancelled?.exchange.onEvent !== undefined) return cancelled.exchange.onEvent(method, params)
+    const subscription = Json.at(params, ["_meta", Meta.subscriptionId])
+    if (subscription === undefined) this.#inbound.notification?.(method, params, origin)
+    else this.#requestOf(subscription)?.exchange.onEvent?.(method, params)
+  }
+
+  #requestOf(echo: unknown): Pending.InFlight | undefined {
+    return this.pending.requests.get(JsonRpc.ownId(echo) ?? 0)
+  }
 }

@@ -31,7 +31,7 @@ describe("each event, in each state", () => {
 describe("the next attempt comes", () => {
   const attempt = (error, more?) => [demanded("refresh"), failed(error, more)]
   const crash = [demanded("refresh"), connected, failed()]
-  const refusal = attempt(new Ambiguous({ peer: "p", signal: { _tag: "Silence", afterMs: 1 }, wasModern: false }), {
+  const refusal = attempt(new Ambiguous({ peer: "p", signal: { _tag: "Empty" }, wasModern: false }), {
     isProcess: true,
     retryInMs: Infinity
   })
