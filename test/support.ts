@@ -24,3 +24,6 @@ export const advance = (duration) => settle.pipe(Effect.andThen(TestClock.adjust
 /** Runs an Effect while the test clock moves. */
 export const during = (duration, effect) =>
   Effect.flatMap(Effect.forkChild(effect), (fiber) => Effect.andThen(advance(duration), Fiber.join(fiber)))
+
+/** An unsigned token with these claims. */
+export const jwt = (claims) => `e30.${Buffer.from(JSON.stringify(claims)).toString("base64url")}.`

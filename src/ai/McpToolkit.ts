@@ -5,6 +5,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import type * as Schema from "effect/Schema"
+import { restrictionsOf } from "../auth/Services.ts"
 import type { Host, Tool } from "../host/Host.ts"
 import { McpHost } from "../host/Host.ts"
 import type { CallOptions } from "../rpc/Call.ts"
@@ -101,7 +102,10 @@ export const make = (options: Options = {}): Effect.Effect<McpToolkit, never, Mc
     const tools = yield* host.tools
     const toolkit = built.get(tools) ?? (yield* build(host, tools, options))
     built.set(tools, toolkit)
-    return toolkit
+    // A policy that is provided to the toolkit's Effect holds for its calls, which run later and elsewhere.
+    const policies = restrictionsOf(yield* Effect.context<never>())
+    if (policies.mapUnsafe.size === 0) return toolkit
+    return { ...toolkit, handle: (...call) => Effect.provideContext(toolkit.handle(...call), policies) }
   })
 }
 

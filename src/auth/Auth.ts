@@ -7,10 +7,10 @@ import { Unauthorized } from "../protocol/RequestError.ts"
 import type { Authorizer, Target } from "../transport/http/Authorizer.ts"
 import * as Bearer from "./Bearer.ts"
 import type * as ClientCredentials from "./oauth/ClientCredentials.ts"
-import type * as Login from "./oauth/Login.ts"
+import type * as OAuthLogin from "./oauth/Login.ts"
 
 export type { Authorizer, Challenge, Target } from "../transport/http/Authorizer.ts"
-export { Browser, BrowserError } from "./oauth/Browser.ts"
+export { Browser, BrowserError, type Login, type Visit } from "./oauth/Browser.ts"
 export { type Lock, type LockHandle, TokenLock } from "./oauth/TokenLock.ts"
 
 const loadOAuth = Effect.promise(() => import("./oauth/OAuth.ts"))
@@ -19,7 +19,7 @@ const loadOAuth = Effect.promise(() => import("./oauth/OAuth.ts"))
 export type Auth<R = never> = (target: Target) => Effect.Effect<Authorizer, never, R | HttpClient>
 
 /** Settings for signing a person in. */
-export type OAuthOptions = Login.Options
+export type OAuthOptions = OAuthLogin.Options
 
 /** Settings for a client that acts for itself. */
 export type ClientCredentialsOptions = ClientCredentials.Options

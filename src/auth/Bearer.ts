@@ -1,7 +1,9 @@
 /** Tokens as headers, and the credentials of a peer whose token comes from elsewhere. */
 import * as Effect from "effect/Effect"
+import * as Base64Url from "effect/encoding/Base64Url"
 import * as Predicate from "effect/Predicate"
 import * as Redacted from "effect/Redacted"
+import * as Result from "effect/Result"
 import { Unauthorized } from "../protocol/RequestError.ts"
 import { excerpt } from "../internal/Text.ts"
 import type { Authorizer, Challenge, Headers, Target } from "../transport/http/Authorizer.ts"
@@ -41,13 +43,31 @@ export const fixed = ({ peer }: Target, token: Redacted.Redacted): Authorizer =>
   challenged: (challenge) => Effect.fail(rejection(peer, challenge))
 })
 
-/** The Effect runs for each request, so it decides how long a token is kept. Each new token counts as another login. */
+/** What tells one login from another: the token, or a JWT's claims without those that differ each time it is issued. */
+const identityOf = (token: string): string =>
+  Base64Url.decodeString(token.split(".")[1] ?? "").pipe(
+    Result.flatMap((text) => Result.try(() => JSON.parse(text) as unknown)),
+    Result.map((claims) =>
+      Predicate.hasProperty(claims, "sub") ? JSON.stringify({ ...claims, iat: 0, nbf: 0, exp: 0, jti: 0 }) : token
+    ),
+    Result.getOrElse(() => token)
+  )
+
+/** The Effect runs for each request, so it decides how long a token is kept. */
 export const fromEffect = Effect.fnUntraced(function* <R>(
   { peer }: Target,
   token: Effect.Effect<Redacted.Redacted, unknown, R>
 ): Effect.fn.Return<Authorizer, never, R> {
-  let last: Headers | undefined
-  let changes = 0
+  let [lastToken, lastIdentity] = ["", ""]
+  let [failures, changes] = [0, 0]
+  /** Tokens that are each used once say nothing about the login. */
+  let hasRepeated = false
+  const note = ({ authorization = "" }: Headers): void => {
+    const identity = authorization === lastToken ? lastIdentity : identityOf(authorization)
+    if (identity === lastIdentity) hasRepeated = true
+    else if (lastToken !== "") changes++
+    ;[lastToken, lastIdentity] = [authorization, identity]
+  }
   const headers = bind(yield* Effect.context<R>(), () => token)().pipe(
     // Only the tag is repeated: the error of whatever fetches secrets may well hold one.
     Effect.mapError((error) => {
@@ -55,11 +75,8 @@ export const fromEffect = Effect.fnUntraced(function* <R>(
       return failed(peer, `the Effect that gives its bearer token failed${tag}`)
     }),
     Effect.flatMap((value) => checked(peer, value)),
-    Effect.tapError(() => Effect.sync(() => changes++)),
-    Effect.map((next) => {
-      if (last !== undefined && next.authorization !== last.authorization) changes++
-      return (last = next)
-    })
+    Effect.tapError(() => Effect.sync(() => failures++)),
+    Effect.tap((next) => Effect.sync(() => note(next)))
   )
   return {
     headers,
@@ -67,6 +84,6 @@ export const fromEffect = Effect.fnUntraced(function* <R>(
       if (challenge.attempt === 1 && (yield* headers).authorization !== challenge.sent.authorization) return
       return yield* rejection(peer, challenge)
     }),
-    loginChanges: Effect.map(Effect.result(headers), () => changes)
+    currentLogin: Effect.map(Effect.exit(headers), () => failures + (hasRepeated ? changes : 0))
   }
 })

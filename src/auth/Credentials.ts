@@ -33,7 +33,7 @@ export const orElse = <R>(auth: Auth<R> = none): Auth<R> =>
         return use(token === undefined ? own : Bearer.fixed(target, token))
       })
     return {
-      loginChanges: own.loginChanges,
+      currentLogin: own.currentLogin,
       headers: choose(({ headers }) => headers),
       challenged: (challenge) => choose(({ challenged }) => challenged(challenge))
     } satisfies Authorizer

@@ -3,6 +3,7 @@ import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Tracer from "effect/Tracer"
+import { Nested } from "../internal/Limiter.ts"
 import { Current } from "./CurrentContext.ts"
 
 /** Each restriction is a service under a key of its own, so that no way of combining Layers can replace one. */
@@ -42,6 +43,7 @@ export const bind =
       (caller: Context.Context<never>) =>
         Context.merge(services, restrictionsOf(caller)).pipe(
           Context.add(Current, Context.get(caller, Current)),
+          Context.add(Nested, Context.get(caller, Nested)),
           Context.add(Clock.Clock, Context.get(caller, Clock.Clock)),
           Context.add(Tracer.Tracer, Context.get(caller, Tracer.Tracer)),
           Context.addOrOmit(Tracer.ParentSpan, Context.getOption(caller, Tracer.ParentSpan))

@@ -76,7 +76,7 @@ const entryOf = (
     const checked = yield* Effect.fromResult(Validation.check(peer, server.raw))
     const ignored = [...checked.ignored, ...server.ignored]
     const entry = yield* resolve({ ...checked, ignored }, server.dialect, context)
-    yield* Options.settle(peer, entry.options)
+    yield* Options.resolve(peer, entry.options)
     const unsupported = [...restrictions.unsupported, ...checked.unsupported]
     const restricted = Restrictions.apply({ ...restrictions, unsupported }, entry._tag, entry.options)
     return { ...entry, options: yield* Effect.fromResult(restricted) }

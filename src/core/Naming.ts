@@ -77,6 +77,8 @@ export interface Constraints {
   readonly isUncertain?: boolean
   /** Items that keep their address as their entry's name, though their bare name may lead to them too. */
   readonly addresses?: ReadonlySet<string>
+  /** No bare name may hold a slash, because it could be an address at a peer that a user has added. */
+  readonly reservesSlash?: boolean
 }
 
 /** Names one peer's items, whose own names are distinct. */
@@ -85,7 +87,7 @@ export const place = <A extends { readonly name: string }>(
   collisions: Collisions,
   peer: string,
   items: ReadonlyArray<A>,
-  { room = Infinity, isUncertain = false, addresses }: Constraints = {}
+  { room = Infinity, isUncertain = false, addresses, reservesSlash = false }: Constraints = {}
 ): Placement<A> => {
   const entries: Array<Entry<A>> = []
   const claims = new Map<string, Address>()
@@ -114,16 +116,17 @@ export const place = <A extends { readonly name: string }>(
     // An address with a slash in its local part could fall to a peer that is added later, so it is claimed too.
     const isClaimed = localName.includes("/") && take(address, localName, resolve(names, address))
     const holder = resolve(names, localName)
+    const mayBeBare = collisions !== "qualify" && !(reservesSlash && localName.includes("/"))
     const mustWait = isUncertain && holder === undefined
 
-    if (collisions !== "qualify" && !mustWait && take(localName, localName, holder)) {
+    if (mayBeBare && !mustWait && take(localName, localName, holder)) {
       enter(item, addresses !== undefined && addresses.size > 0 && addresses.has(address) ? address : localName)
     } else if (collisions === "reject" && holder !== undefined && holder.peer !== peer) {
       rejected ??= { name: localName, holder: holder.peer }
       skipped.push({ name: localName, reason: `the name belongs to ${quote(holder.peer)}` })
     } else if (isClaimed || (!localName.includes("/") && names.claims.get(address) === undefined)) {
       enter(item, address)
-      if (collisions === "qualify") continue
+      if (!mayBeBare) continue
       if (mustWait) uncertain.push(address)
       else renamed.push({ localName, name: address })
     } else {

@@ -17,7 +17,7 @@ export type Trust = "trusted" | "untrusted"
 
 /** The options of any peer, whatever its transport. */
 export interface Options {
-  /** The name in errors when the peer is used alone. In a host, its key in `peers` is its name. */
+  /** Its name when it is used alone: in errors, in `credentials`, and for its OAuth login. In a host, its key in `peers` is its name. */
   readonly name?: string | undefined
   /** Lets this one peer be sent `initialize` after an ambiguous probe. Only `true` does. */
   readonly allowLegacy?: boolean | undefined
@@ -157,7 +157,7 @@ export const millis = (input: Duration.Input): number | undefined =>
   )
 
 /** Checks a peer's options and fills in the defaults. */
-export const settle = (name: string, options: Options): Effect.Effect<Settings, InvalidConfig> => {
+export const resolve = (name: string, options: Options): Effect.Effect<Settings, InvalidConfig> => {
   const invalid = (key: string, detail: string): Result.Result<never, InvalidConfig> =>
     Result.fail(new InvalidConfig({ peer: name, key, detail }))
 

@@ -52,12 +52,19 @@ export interface Handlers<R = never> {
   readonly roots?: ((asker: Asker) => Effect.Effect<ReadonlyArray<Root>, unknown, R>) | undefined
 }
 
-const kinds = ["form", "url", "sampling", "roots"] as const
+/** Every kind of handler. */
+export const kinds = ["form", "url", "sampling", "roots"] as const
 const keyOf = (kind: keyof Handlers): string => `effect-mcp-host/Input/${kind}`
 
 /** The handlers among some services. */
 export const of = ({ mapUnsafe }: Context.Context<never>): Handlers =>
   Object.fromEntries(kinds.map((kind) => [kind, mapUnsafe.get(keyOf(kind))]))
+
+/** The same services, without the handlers of these kinds. */
+export const omit = <R>(services: Context.Context<R>, omitted: ReadonlyArray<keyof Handlers>): Context.Context<R> => {
+  const keys = omitted.map(keyOf)
+  return Context.makeUnsafe(new Map([...services.mapUnsafe].filter(([key]) => !keys.includes(key))))
+}
 
 /** The services that hold these handlers, and nothing for the kinds that have none. */
 export const toContext = (handlers: Handlers): Context.Context<never> =>

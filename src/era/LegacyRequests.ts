@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import type * as Fiber from "effect/Fiber"
 import * as Canonical from "../internal/Canonical.ts"
 import type { JsonObject } from "../internal/Json.ts"
+import { Limiter, Nested } from "../internal/Limiter.ts"
 import { Code } from "../protocol/JsonRpc.ts"
 import type { InputFailed } from "../protocol/RequestError.ts"
 import { LimitExceeded } from "../protocol/RequestError.ts"
@@ -54,7 +55,8 @@ export const make = ({ target, rpc, handlers, notice }: Era.EraDeps): Responder 
     calls: ReadonlyArray<InFlight>,
     asking?: InFlight
   ): void => {
-    const answer = Answers.answer(handlers, { peer }, method, params)
+    // The calls that wait for this answer keep their sockets, and so their permits.
+    const answer = Effect.provideService(Answers.answer(handlers, { peer }, method, params), Nested, new Limiter(1))
     const inContext = asking === undefined ? answer : Effect.provideContext(answer, asking.exchange.call.services)
     if (asking === undefined) unsolicited++
     const fiber = rpc.fork(

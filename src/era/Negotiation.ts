@@ -20,15 +20,16 @@ import type * as Era from "./Era.ts"
 import * as Legacy from "./Legacy.ts"
 import * as LegacyRequests from "./LegacyRequests.ts"
 import * as Modern from "./Modern.ts"
+import type { Owner } from "../rpc/Owner.ts"
 import type { Exchange } from "../rpc/Pending.ts"
 import type * as Rpc from "../rpc/Rpc.ts"
 import * as Backoff from "../rpc/Backoff.ts"
 
 /**
  * What rules out a fallback until the next connection is made. `modern`: the server gave modern evidence, too late.
- * `hung`: a modern connection was replaced because it stopped answering, so more silence is no sign of a legacy server.
+ * `was-modern`: the last connection was modern, and hung or was over HTTP. Silence is then no sign of a legacy server.
  */
-export type History = "modern" | "hung"
+export type History = "modern" | "was-modern"
 
 /** What a negotiation works with. */
 export interface Negotiator {
@@ -39,8 +40,8 @@ export interface Negotiator {
   /** Added to both deadlines, after earlier attempts that timed out. */
   readonly extraMs: number
   /** By login, what is known from earlier connections. It outlives a negotiation. */
-  readonly history: Map<string, History>
-  readonly login: string
+  readonly history: WeakMap<Owner, History>
+  readonly login: Owner
 }
 
 /** A connection whose era is known. */

@@ -9,7 +9,7 @@ import type { HostedPeer } from "./HostedPeer.ts"
 import type { Peers } from "./Peers.ts"
 
 /** The token that selects a context's login to a peer. A process is sent none. */
-export const tokenOf = (context: AuthContext, { name, connector }: HostedPeer): string | undefined => {
+const tokenOf = (context: AuthContext, { name, connector }: HostedPeer): string | undefined => {
   const token = connector.transport.kind === "http" ? tokenFor(context, name) : undefined
   return token && Redacted.value(token)
 }
@@ -32,7 +32,7 @@ export class Caller {
     return this.table.get(this.state.user, name)
   }
 
-  /** The user's part in a peer, as it stands. Before anything of it is shown or sent, use `checkLogin`. */
+  /** The peer for the caller's login, as it stands. Before anything of it is shown or sent, use `checkLogin`. */
   peer(hosted: HostedPeer): ContextPeer {
     const peer = this.state.peer(hosted, tokenOf(this.#context, hosted))
     peer.acquire()
@@ -47,14 +47,15 @@ export class Caller {
 
   /** The same peer, or a new one with nothing in it if its credentials have become another login's. */
   checkLogin(peer: ContextPeer): Effect.Effect<ContextPeer> {
-    const { session } = peer.supervisor
-    if (session?.loginChanges === undefined) return Effect.succeed(peer)
-    return Effect.map(session.loginChanges, (login) => (login === session.login ? peer : this.#replace(peer)))
+    const session = peer.supervisor.lastSession
+    if (session?.currentLogin === undefined) return Effect.succeed(peer)
+    return Effect.map(session.currentLogin, (login) => (login === session.openedLogin ? peer : this.#replace(peer)))
   }
 
   /** `checkLogin` for an operation with no deadline of its own. A login that cannot be told in time has changed. */
   checkLogins(peers: ReadonlyArray<ContextPeer>): Effect.Effect<ReadonlyArray<ContextPeer>> {
-    if (peers.every(({ supervisor }) => supervisor.session?.loginChanges === undefined)) return Effect.succeed(peers)
+    if (peers.every(({ supervisor }) => supervisor.lastSession?.currentLogin === undefined))
+      return Effect.succeed(peers)
     const check = (peer: ContextPeer): Effect.Effect<ContextPeer> =>
       Effect.timeoutOrElse(this.checkLogin(peer), {
         duration: maxWaitMs,

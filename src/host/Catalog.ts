@@ -8,10 +8,11 @@ import type { ContextPeer } from "./ContextPeer.ts"
 import * as Readiness from "./Readiness.ts"
 
 /** What the catalogs of all users of a host share. */
-export interface Shared {
+export interface HostNames {
   /** Every name that one of the operator's peers has had. */
   readonly peerNames: ReadonlySet<string>
   readonly collisions: Naming.Collisions
+  readonly reservesSlash: boolean
   /** A name that was decided by public lists alone means the same for every user, also for one who comes later. */
   readonly publicClaims: { readonly [K in Kind]: Map<string, Naming.Address> }
 }
@@ -55,20 +56,20 @@ export class Catalog<K extends Kind> {
   /** The first collision that `reject` met. */
   collision: ToolCollision | undefined
   readonly #kind: K
-  readonly #shared: Shared
+  readonly #hostNames: HostNames
   readonly #names: Naming.Names
   readonly #claims: Map<string, Naming.Address>
   readonly #addresses: Set<string>
   readonly #parts = new Map<string, Part<Items[K]>>()
   #merged: { parts: ReadonlyArray<Part<Items[K]>>; entries: ReadonlyArray<Naming.Entry<Items[K]>> } | undefined
 
-  constructor(kind: K, shared: Shared, given: Given | undefined) {
+  constructor(kind: K, hostNames: HostNames, given: Given | undefined) {
     const claims = (this.#claims = new Map(given?.claims))
-    const publicClaims: Map<string, Naming.Address> = shared.publicClaims[kind]
+    const publicClaims: Map<string, Naming.Address> = hostNames.publicClaims[kind]
     this.#kind = kind
-    this.#shared = shared
+    this.#hostNames = hostNames
     this.#addresses = new Set(given?.addresses)
-    this.#names = { peers: shared.peerNames, claims: { get: (name) => claims.get(name) ?? publicClaims.get(name) } }
+    this.#names = { peers: hostNames.peerNames, claims: { get: (name) => claims.get(name) ?? publicClaims.get(name) } }
   }
 
   get given(): Given {
@@ -106,7 +107,8 @@ export class Catalog<K extends Kind> {
 
   /** The error for a bare name that some peer offers, and that one before it might offer too. */
   uncertainty(peers: ReadonlyArray<ContextPeer>, requested: string): UncertainName | undefined {
-    if (this.#shared.collisions !== "prefix") return undefined
+    if (this.#hostNames.collisions !== "prefix") return undefined
+    if (this.#hostNames.reservesSlash && requested.includes("/")) return undefined
     const rivals = peers.filter(({ hosted }) => !hosted.isUsersOwn)
     const index = rivals.findIndex(({ lists }) => lists(this.#kind).lastKnown?.byKey.has(requested))
     const unlisted = rivals.slice(0, Math.max(index, 0)).filter((peer) => this.#isUnlisted(peer))
@@ -134,7 +136,7 @@ export class Catalog<K extends Kind> {
   }
 
   #liveListing({ lists, supervisor }: ContextPeer): Listing<Items[K]> | undefined {
-    return lists(this.#kind).on(supervisor.session)?.listing
+    return lists(this.#kind).answerFrom(supervisor.session)?.listing
   }
 
   #liveParts(peers: ReadonlyArray<ContextPeer>): ReadonlyArray<Part<Items[K]>> {
@@ -147,7 +149,7 @@ export class Catalog<K extends Kind> {
     const { hosted, lists } = peer
     if (hosted.isUsersOwn || hosted.connector.settings.disabled === true) return false
     if (lists(this.#kind).lastKnown !== undefined) return false
-    return this.#shared.collisions === "prefix" || !Readiness.hasTried(peer, this.#kind)
+    return this.#hostNames.collisions === "prefix" || !Readiness.hasTried(peer, this.#kind)
   }
 
   #placeAll(peers: ReadonlyArray<ContextPeer>, evenIfUncertain: boolean): void {
@@ -168,14 +170,15 @@ export class Catalog<K extends Kind> {
     if (before?.listing === listing && before.isUncertain === isUncertain) return
     const claimed = before?.claimed ?? 0
     // A user's own peer gets no bare name, which the application may mean for one of the operator's.
-    const own = Naming.place(this.#names, isUsersOwn ? "qualify" : this.#shared.collisions, name, listing.items, {
+    const own = Naming.place(this.#names, isUsersOwn ? "qualify" : this.#hostNames.collisions, name, listing.items, {
       // Names are never given back, so a server that keeps inventing them is held to twice the limit of one list.
       room: 2 * connector.settings.limits.listItems - claimed,
       isUncertain,
-      addresses: this.#addresses
+      addresses: this.#addresses,
+      reservesSlash: this.#hostNames.reservesSlash
     })
     const placed = share(listing, own)
-    const claims = isPublic && !isUsersOwn ? this.#shared.publicClaims[this.#kind] : this.#claims
+    const claims = isPublic && !isUsersOwn ? this.#hostNames.publicClaims[this.#kind] : this.#claims
     placed.claims.forEach((address, claim) => claims.set(claim, address))
     const { entries, uncertain, rejected, renamed, skipped } = placed
     this.#parts.set(name, { listing, isUncertain, entries, uncertain, claimed: claimed + placed.claims.size })

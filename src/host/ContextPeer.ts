@@ -50,21 +50,23 @@ export class ContextPeer implements Owner {
     this.user = user
     this.token = token
     this.events = events
-    this.reporter = new Reporter(name, events, hosted.log, (other) => other === token)
+    this.reporter = new Reporter(name, events, hosted.log, this)
     this.notice = this.reporter.notice
     this.log = this.reporter.log
     this.fork = Fork.make(services, this.#scope)
     this.lists = ListSync.make({ connector, owner: this, fork: this.fork, onChange: () => events.changes.publish() })
     const stderr = user === undefined ? undefined : hosted.toOperator.notice
     const deps = { connector, admission, services, owner: this, isShared: false, notice: this.notice, stderr }
-    this.supervisor = hosted.shared ?? new Supervisor(deps, hosted.scope.state._tag === "Closed")
-    hosted.parts.add(this)
+    this.supervisor = hosted.sharedProcess ?? new Supervisor(deps, hosted.scope.state._tag === "Closed")
+    hosted.contextPeers.add(this)
   }
 
   /** The session that calls may go out on right now: open, listed, and listening if it can. */
-  get session(): Session | undefined {
+  get readySession(): Session | undefined {
     const { session } = this.supervisor
-    return this.lists("tools").on(session) === undefined || session?.lists.isPaused() === true ? undefined : session
+    return this.lists("tools").answerFrom(session) === undefined || session?.changes.isPaused() === true
+      ? undefined
+      : session
   }
 
   get isRetired(): boolean {
@@ -97,16 +99,16 @@ export class ContextPeer implements Owner {
   close(): Effect.Effect<void> {
     const { hosted } = this
     return Effect.gen({ self: this }, function* () {
-      if (hosted.shared === undefined) yield* this.supervisor.close()
+      if (hosted.sharedProcess === undefined) yield* this.supervisor.close()
       yield* Deferred.succeed(this.retired, undefined)
       yield* Scope.close(this.#scope, Exit.void)
       for (const cache of hosted.connector.caches.all) cache.forget(this)
-      hosted.parts.delete(this)
+      hosted.contextPeers.delete(this)
     }).pipe(Effect.uninterruptible)
   }
 
   #closeLater(): void {
     const { hosted } = this
-    if (hosted.parts.has(this)) Fork.make(hosted.services, hosted.scope)(this.close())
+    if (hosted.contextPeers.has(this)) Fork.make(hosted.services, hosted.scope)(this.close())
   }
 }

@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import type { Kind } from "../peer/Lookup.ts"
 import type { Owner } from "../rpc/Owner.ts"
-import { Catalog, type Given, type Shared } from "./Catalog.ts"
+import { Catalog, type Given, type HostNames } from "./Catalog.ts"
 import { ContextPeer } from "./ContextPeer.ts"
 import type { Events } from "./Events.ts"
 import type { HostedPeer } from "./HostedPeer.ts"
@@ -23,12 +23,12 @@ export class ContextState {
   /** By peer name, one for each login. */
   readonly #peers = new Map<string, ReadonlyArray<ContextPeer>>()
 
-  constructor(user: Owner["user"], events: Events, shared: Shared, names?: Names) {
+  constructor(user: Owner["user"], events: Events, hostNames: HostNames, names?: Names) {
     this.user = user
     this.events = events
     this.catalogs = {
-      tools: new Catalog("tools", shared, names?.tools),
-      prompts: new Catalog("prompts", shared, names?.prompts)
+      tools: new Catalog("tools", hostNames, names?.tools),
+      prompts: new Catalog("prompts", hostNames, names?.prompts)
     }
   }
 

@@ -9,7 +9,7 @@ import { quote } from "../internal/Text.ts"
 import * as Timer from "../internal/Timer.ts"
 import type { Owner } from "../rpc/Owner.ts"
 import { Caller } from "./Caller.ts"
-import type { Shared } from "./Catalog.ts"
+import type { HostNames } from "./Catalog.ts"
 import { ContextState } from "./ContextState.ts"
 import { Events } from "./Events.ts"
 import * as EvictedNames from "./EvictedNames.ts"
@@ -70,12 +70,12 @@ const evictionsPerTurn = 50
 export const make = Effect.fnUntraced(function* (
   host: Deps,
   peers: Peers,
-  shared: Shared,
+  hostNames: HostNames,
   { idleMs, capacity }: Eviction
 ): Effect.fn.Return<Contexts> {
   const clock = yield* Clock.Clock
   const fork = Fork.make(host.services, host.scope)
-  const operator = new ContextState(undefined, host.operatorEvents, shared)
+  const operator = new ContextState(undefined, host.operatorEvents, hostNames)
   const users = new Map<string, ContextState>()
   /** Since when each unused state has been so, oldest first. */
   const idle = new Map<string, number>()
@@ -106,7 +106,7 @@ export const make = Effect.fnUntraced(function* (
     let state = users.get(user)
     if (state === undefined) {
       if (users.size >= capacity) evict(idle.keys().next().value ?? "")
-      users.set(user, (state = new ContextState(user, new Events(), shared, evicted.recall(user))))
+      users.set(user, (state = new ContextState(user, new Events(), hostNames, evicted.recall(user))))
     }
     state.uses++
     idle.delete(user)

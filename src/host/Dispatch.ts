@@ -1,8 +1,8 @@
-/** Gets a call to a peer that is ready for it. This is the one place that decides whether to send a call again. */
+/** Gets a call to a peer that is ready for it. This is the one place that decides whether to send a lost call again. */
 import * as Effect from "effect/Effect"
 import * as Replay from "../core/Replay.ts"
 import * as Timer from "../internal/Timer.ts"
-import type { Session } from "../peer/Session.ts"
+import { loginChanged, type Session } from "../peer/Session.ts"
 import type { InvalidRequest, RequestTimeout } from "../protocol/RequestError.ts"
 import { TransportError } from "../protocol/RequestError.ts"
 import { type AttemptError, OutcomeUnknown, PeerUnavailable } from "../protocol/RoutingError.ts"
@@ -39,13 +39,14 @@ const conclude = <E extends AttemptError>(
 }
 
 const attempt = <A, E extends AttemptError>(
+  caller: Caller,
   peer: ContextPeer,
   call: Call.Call,
   state: Replay.State,
   send: Send<A, E>,
   backoff?: Backoff.Backoff<TransportError>
 ): Effect.Effect<A, E | DispatchError> => {
-  const { session } = peer
+  const session = peer.readySession
   const sending: Effect.Effect<A, E | PeerUnavailable | RequestTimeout> =
     session === undefined
       ? Effect.flatMap(Call.bounded(call, state.method, Readiness.connect(peer)), (opened) => send(opened, call, peer))
@@ -60,8 +61,31 @@ const attempt = <A, E extends AttemptError>(
     return Effect.flatMap(nextDelay(error), (delayMs) => {
       if (Timer.now(call.clock) + delayMs >= call.expiresAt) return giveUp()
       const pause = delayMs > 0 ? Effect.sleep(delayMs) : Effect.void
-      return Effect.andThen(pause, () => attempt(peer, call, state, send, nextDelay))
+      return Effect.andThen(pause, () => attemptAsLogin(caller, peer, call, state, send, nextDelay))
     })
+  })
+}
+
+/** An attempt, as whatever login the peer's credentials are by now. */
+const attemptAsLogin = <A, E extends AttemptError>(
+  caller: Caller,
+  known: ContextPeer,
+  call: Call.Call,
+  state: Replay.State,
+  send: Send<A, E>,
+  backoff?: Backoff.Backoff<TransportError>
+): Effect.Effect<A, E | DispatchError> => {
+  if (known.supervisor.lastSession?.currentLogin === undefined)
+    return attempt(caller, known, call, state, send, backoff)
+  const checked = Effect.mapError(Call.bounded(call, state.method, caller.checkLogin(known)), (error) =>
+    conclude(call, state, error)
+  )
+  return Effect.flatMap(checked, (peer): Effect.Effect<A, E | DispatchError> => {
+    // What one login began, another must not finish or repeat.
+    if (peer !== known && (Call.hasBegun(call) || (state.lost !== undefined && state.effect !== "read")))
+      return Effect.fail(new OutcomeUnknown({ peer: call.peer, method: state.method, reason: loginChanged(call.peer) }))
+    call.owner = peer
+    return attempt(caller, peer, call, state, send, backoff)
   })
 }
 
@@ -74,11 +98,5 @@ export const dispatch = <A, E extends AttemptError>(
   send: Send<A, E>
 ): Effect.Effect<A, E | DispatchError> => {
   const known = caller.peer(hosted)
-  return Call.run(hosted.connector, known, options, (call) => {
-    if (known.supervisor.session?.loginChanges === undefined) return attempt(known, call, state, send)
-    return Effect.flatMap(Call.bounded(call, state.method, caller.checkLogin(known)), (peer) => {
-      call.owner = peer
-      return attempt(peer, call, state, send)
-    })
-  })
+  return Call.run(hosted.connector, known, options, (call) => attemptAsLogin(caller, known, call, state, send))
 }

@@ -3,6 +3,7 @@ import { Broadcast } from "../internal/Broadcast.ts"
 import type { NoticeLog } from "../peer/NoticeLog.ts"
 import * as Notice from "../protocol/Notice.ts"
 import type * as Wire from "../protocol/Wire.ts"
+import type { Owner } from "../rpc/Owner.ts"
 
 /** A server's log message, and whose it is. */
 export type LogEntry = Wire.LogMessage & { readonly peer: string }
@@ -10,8 +11,8 @@ export type LogEntry = Wire.LogMessage & { readonly peer: string }
 /** An event about a peer. */
 export interface PeerEvent<A> {
   readonly value: A
-  /** Says whether a stream that was opened with this token for the peer, or with none, may see it. */
-  readonly isFor: (token: string | undefined) => boolean
+  /** The login that it is private to, if any. */
+  readonly owner: Owner | undefined
 }
 
 /** The events of one audience. */
@@ -41,14 +42,14 @@ export class Reporter {
   readonly #peer: string
   readonly #events: Events
   readonly #log: NoticeLog
-  readonly #isFor: PeerEvent<unknown>["isFor"]
+  readonly #owner: Owner | undefined
   #recent: Map<string, Notice.Notice> | undefined
 
-  constructor(peer: string, events: Events, log: NoticeLog, isFor: PeerEvent<unknown>["isFor"] = () => true) {
+  constructor(peer: string, events: Events, log: NoticeLog, owner?: Owner) {
     this.#peer = peer
     this.#events = events
     this.#log = log
-    this.#isFor = isFor
+    this.#owner = owner
   }
 
   /** Raises a notice, unless it is among the recent ones. */
@@ -60,12 +61,12 @@ export class Reporter {
     if (recent.size === noticesKept) recent.delete(recent.keys().next().value ?? "")
     recent.set(key, value)
     this.#log(value, key)
-    this.#events.notices.publish({ value, isFor: this.#isFor })
+    this.#events.notices.publish({ value, owner: this.#owner })
     this.#events.changes.publish()
   }
 
   readonly log = (message: Wire.LogMessage): void =>
-    this.#events.logs.publish({ value: { ...message, peer: this.#peer }, isFor: this.#isFor })
+    this.#events.logs.publish({ value: { ...message, peer: this.#peer }, owner: this.#owner })
 
   recent(): Iterable<Notice.Notice> {
     return this.#recent?.values() ?? []

@@ -10,9 +10,9 @@ export interface EvictedNames {
 
 /** Most contexts have the same names, so they are kept as text, once for all. Past `capacity` the oldest key goes. */
 export const make = (capacity: number): EvictedNames => {
-  type Shared = { readonly text: string; holders: number }
-  const byKey = new Map<string, Shared>()
-  const byText = new Map<string, Shared>()
+  type Kept = { readonly text: string; holders: number }
+  const byKey = new Map<string, Kept>()
+  const byText = new Map<string, Kept>()
 
   const take = (key: string): string | undefined => {
     const shared = byKey.get(key)

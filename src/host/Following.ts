@@ -13,12 +13,12 @@ import type { ContextPeer } from "./ContextPeer.ts"
 const followSession = Effect.fnUntraced(function* (peer: ContextPeer, session: Session, mayLogIn: boolean) {
   const [tools, prompts] = [peer.lists("tools"), peer.lists("prompts")]
   const listTools = Effect.gen(function* () {
-    yield* session.lists.subscribe()
-    if (tools.on(session) === undefined) yield* Effect.provideService(tools.load(session), Foreground, mayLogIn)
+    yield* session.changes.subscribe()
+    if (tools.answerFrom(session) === undefined) yield* Effect.provideService(tools.load(session), Foreground, mayLogIn)
     yield* tools.follow(session)
   })
   // A new description counts as a change to every list, and shows in the status even if no list differs.
-  const publishChanges = Stream.runForEach(Broadcast.stream([session.lists.events], 1), () =>
+  const publishChanges = Stream.runForEach(Broadcast.stream([session.changes.events], 1), () =>
     Effect.sync(() => peer.events.changes.publish())
   )
   yield* Effect.all([listTools, prompts.follow(session), publishChanges], { concurrency: 3, discard: true })

@@ -6,6 +6,7 @@ import * as Layer from "effect/Layer"
 import * as Scope from "effect/Scope"
 import * as CurrentContext from "../auth/CurrentContext.ts"
 import * as Options from "../core/Options.ts"
+import * as Handlers from "../era/Handlers.ts"
 import type { Limiter } from "../internal/Limiter.ts"
 import * as Text from "../internal/Text.ts"
 import * as Connector from "../peer/Connector.ts"
@@ -49,12 +50,12 @@ export interface HostedPeer {
   /** The services that its connections run with. */
   readonly services: Context.Context<never>
   /** Set if one process serves every user. Otherwise each login has a connection of its own. */
-  readonly shared: Supervisor | undefined
+  readonly sharedProcess: Supervisor | undefined
   readonly toEveryone: Reporter
   readonly toOperator: Reporter
   readonly log: NoticeLog.NoticeLog
-  /** Each user's part in it. They are closed with it. */
-  readonly parts: Set<{ readonly close: () => Effect.Effect<void> }>
+  /** One for each login. They are closed with it. */
+  readonly contextPeers: Set<{ readonly close: () => Effect.Effect<void> }>
   /** Closing it stops the peer for everyone. */
   readonly scope: Scope.Closeable
 }
@@ -99,7 +100,9 @@ export const make = Effect.fnUntraced(function* (
   host: Deps,
   { user, predecessorStopped = Effect.void }: Origin = {}
 ): Effect.fn.Return<HostedPeer> {
-  const services = Context.add(host.services, PublicAddressesOnly, user?.allowPrivateAddresses === false)
+  // The operator's folders and language model are not for a server that a user chose.
+  const inherited = user === undefined ? host.services : Handlers.omit(host.services, ["roots", "sampling"])
+  const services = Context.add(inherited, PublicAddressesOnly, user?.allowPrivateAddresses === false)
   const options = Options.withDefaults(definition.options, host.defaults)
   const connector = yield* Effect.setContext(Connector.make(name, { ...definition, options }, host.limits), services)
   const log = yield* Effect.setContext(NoticeLog.make, services)
@@ -114,7 +117,7 @@ export const make = Effect.fnUntraced(function* (
   }
   const isShared =
     host.multiUser && user === undefined && options.shared === true && connector.transport.kind === "stdio"
-  const shared = isShared
+  const sharedProcess = isShared
     ? new Supervisor(
         {
           connector,
@@ -129,16 +132,28 @@ export const make = Effect.fnUntraced(function* (
       )
     : undefined
 
-  const parts: HostedPeer["parts"] = new Set()
+  const contextPeers: HostedPeer["contextPeers"] = new Set()
   yield* Scope.addFinalizer(
     scope,
     Effect.suspend(() =>
-      Effect.forEach(shared === undefined ? [...parts] : [shared, ...parts], (part) => part.close(), {
+      Effect.forEach([...(sharedProcess ? [sharedProcess] : []), ...contextPeers], (each) => each.close(), {
         concurrency: "unbounded",
         discard: true
       })
     )
   )
   const isUsersOwn = user !== undefined
-  return { name, isUsersOwn, connector, admission, services, shared, toEveryone, toOperator, log, parts, scope }
+  return {
+    name,
+    isUsersOwn,
+    connector,
+    admission,
+    services,
+    sharedProcess,
+    toEveryone,
+    toOperator,
+    log,
+    contextPeers,
+    scope
+  }
 })

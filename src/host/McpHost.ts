@@ -10,7 +10,7 @@ import * as CurrentContext from "../auth/CurrentContext.ts"
 import type { Collisions } from "../core/Naming.ts"
 import type { Defaults } from "../core/Options.ts"
 import { Broadcast } from "../internal/Broadcast.ts"
-import * as Limiter from "../internal/Limiter.ts"
+import { Limiter } from "../internal/Limiter.ts"
 import * as Connector from "../peer/Connector.ts"
 import type { Peer } from "../peer/Peer.ts"
 import type { ToolCollision } from "../protocol/RoutingError.ts"
@@ -18,6 +18,7 @@ import { PeerUnavailable } from "../protocol/RoutingError.ts"
 import type { Caller } from "./Caller.ts"
 import * as Calls from "./Calls.ts"
 import * as Contexts from "./Contexts.ts"
+import * as EachUse from "./EachUse.ts"
 import { Events } from "./Events.ts"
 import type { Host } from "./Host.ts"
 import { McpHost } from "./Host.ts"
@@ -54,7 +55,7 @@ export interface Behaviour {
   readonly multiUser?: boolean | undefined
   /** What users may add with `setPeer`. */
   readonly userPeers?: UserPeerOptions | undefined
-  /** HTTP requests in flight, to all peers together. More wait for their turn. Default 384. */
+  /** HTTP calls in flight, to all peers together. More wait for their turn. Default 384. */
   readonly maxRequests?: number | undefined
   /** HTTP streams that are kept open for users, to hear of changes. Default 192. */
   readonly maxStreams?: number | undefined
@@ -88,7 +89,7 @@ const checkStart = Effect.fnUntraced(function* (
   yield* Effect.forEach(required, check, { concurrency: "unbounded", discard: true })
   if (collisions !== "reject") return
   yield* Queries.forEachPeer(caller, Readiness.firstAttempt)
-  Queries.withNames(caller)
+  Queries.assignNames(caller)
   const { collision } = caller.state.catalogs.tools
   if (collision !== undefined) return yield* collision
 })
@@ -109,7 +110,7 @@ const makeDeps = Effect.fnUntraced(function* (
     defaults: options.defaults ?? {},
     multiUser: options.multiUser === true,
     limits: Connector.hostLimits(options),
-    starts: Limiter.make(options.maxStarts ?? 8),
+    starts: new Limiter(options.maxStarts ?? 8),
     operatorEvents: new Events(),
     everyoneEvents
   }
@@ -143,13 +144,18 @@ export const make = Effect.fnUntraced(function* <P extends Peers>(
   const contexts = yield* Contexts.make(
     host,
     peers,
-    { peerNames: peers.operatorNames, collisions, publicClaims: { tools: new Map(), prompts: new Map() } },
+    {
+      peerNames: peers.operatorNames,
+      collisions,
+      reservesSlash: host.multiUser,
+      publicClaims: { tools: new Map(), prompts: new Map() }
+    },
     { idleMs: Duration.toMillis(contextIdleTimeout), capacity: maxContexts }
   )
-  const streams = { contexts, peers, everyone: host.everyoneEvents, isEager }
+  const streams = { contexts, everyone: host.everyoneEvents, isEager }
 
   // The operator's peers are always followed, and their names given out as their lists arrive.
-  const giveNames = contexts.use((caller) => Effect.succeed(Queries.withNames(caller)))
+  const giveNames = contexts.use((caller) => Effect.succeed(Queries.assignNames(caller)))
   yield* Streams.followAll(streams, false).pipe(
     Effect.andThen(
       Effect.forkScoped(
@@ -162,7 +168,7 @@ export const make = Effect.fnUntraced(function* <P extends Peers>(
   )
 
   const start = (caller: Caller, hosted: HostedPeer.HostedPeer): Effect.Effect<void> =>
-    isEager ? Effect.asVoid(caller.peer(hosted).supervisor.request("listing")) : Effect.void
+    isEager ? Effect.asVoid(caller.peer(hosted).supervisor.beginConnect("listing")) : Effect.void
   const builder = yield* CurrentContext.Current
   yield* contexts
     .use((caller) =>
@@ -187,4 +193,4 @@ export const make = Effect.fnUntraced(function* <P extends Peers>(
 export const layer = <P extends Peers>(
   options: Options<P>
 ): Layer.Layer<McpHost, StartError, Exclude<Layer.Services<P[keyof P]>, Scope.Scope>> =>
-  Layer.effect(McpHost, make(options))
+  EachUse.layer(Layer.effect(McpHost, make(options)))

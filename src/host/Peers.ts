@@ -31,14 +31,14 @@ export class Peers {
 
   /** The peer that a user means by a name. */
   get(user: User, name: string): HostedPeer | undefined {
-    return this.#operator.current.get(name) ?? this.#own(user)?.current.get(name)
+    return this.#own(user)?.current.get(name) ?? this.#operator.current.get(name)
   }
 
   /** The peers that a user sees, in order of name. */
   all(user: User): ReadonlyArray<HostedPeer> {
     const common = (this.#sorted ??= inOrder(this.#operator.current.values()))
     const own = this.#own(user)?.current
-    return own === undefined ? common : inOrder([...common, ...own.values()])
+    return own === undefined ? common : inOrder([...common.filter(({ name }) => !own.has(name)), ...own.values()])
   }
 
   /** The peers that a user has added. */
@@ -54,7 +54,10 @@ export class Peers {
   /** Where a name leads, if it is an address at one of a user's own peers. */
   ownAddress(user: User, name: string): Naming.Address | undefined {
     const own = this.#own(user)
-    return own && Naming.addressed(own.names, name)
+    const address = own && Naming.addressed(own.names, name)
+    // The name of a peer that the user has removed stays reserved, unless the operator has taken it.
+    const isTaken = address && !own.current.has(address.peer) && Naming.addressed(this.#operator.names, name)
+    return isTaken ? undefined : address
   }
 
   /** The users' peers whose addresses one of the operator's, of this name, would overlap. */

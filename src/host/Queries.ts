@@ -20,7 +20,7 @@ export const forEachPeer = (caller: Caller, run: (peer: ContextPeer) => Effect.E
   Effect.flatMap(caller.checkLogins(caller.peers()), (peers) => concurrently(peers, run))
 
 /** The caller's peers, once the names that they offer have been given out. Doing so may raise notices. */
-export const withNames = (caller: Caller): ReadonlyArray<ContextPeer> => {
+export const assignNames = (caller: Caller): ReadonlyArray<ContextPeer> => {
   const peers = caller.peers()
   for (const catalog of Object.values(caller.state.catalogs)) catalog.update(peers)
   return peers
@@ -41,24 +41,25 @@ const list = <K extends Kind>(caller: Caller, kind: K) =>
   )
 
 /** Nothing lists again for a user who has no stream open, so their row would show the count from before a change. */
-const hasOldCount = ({ session, following, lists }: ContextPeer): boolean =>
+const hasOldCount = ({ readySession: session, following, lists }: ContextPeer): boolean =>
   session !== undefined &&
   following === undefined &&
   lists("tools").isBehind(session) &&
-  lists("tools").on(session)?.error === undefined
+  lists("tools").answerFrom(session)?.error === undefined
 
 const status = (caller: Caller): Effect.Effect<Status.Status> =>
   Effect.flatMap(caller.checkLogins(caller.peers()), (peers) => {
     const update = (peer: ContextPeer) =>
       hasOldCount(peer) ? Readiness.updateList(peer, "tools") : Readiness.updateDescription(peer)
     const stale = peers.filter((peer) => hasOldCount(peer) || peer.supervisor.session?.isStale())
-    return Effect.map(concurrently(stale, update), () => Status.of(withNames(caller)))
+    return Effect.map(concurrently(stale, update), () => Status.of(assignNames(caller)))
   })
 
 /** Whether a peer has a capability, or `undefined` if it is unavailable. */
 const has = (peer: ContextPeer, capability: string): Effect.Effect<boolean | undefined> =>
-  Effect.map(peer.session === undefined ? Readiness.updateList(peer, "tools") : Readiness.updateDescription(peer), () =>
-    peer.supervisor.session?.has(capability)
+  Effect.map(
+    peer.readySession === undefined ? Readiness.updateList(peer, "tools") : Readiness.updateDescription(peer),
+    () => peer.supervisor.session?.has(capability)
   )
 
 /** The members that this file implements. */
@@ -86,7 +87,7 @@ export const make = ({ use }: Contexts): Queries => {
         forEachPeer(caller, (peer) =>
           Effect.andThen(Readiness.firstAttempt(peer), () => Readiness.updateDescription(peer))
         ),
-        () => Status.of(withNames(caller))
+        () => Status.of(assignNames(caller))
       )
     ),
     has: (name, capability) =>

@@ -11,9 +11,9 @@ import type { ContextPeer } from "./ContextPeer.ts"
 
 /** The session for a call, after one attempt to connect if need be. Its tools have been asked for. */
 export const connect = Effect.fnUntraced(function* (peer: ContextPeer): Effect.fn.Return<Session, PeerUnavailable> {
-  const session = yield* peer.supervisor.demand("call")
-  yield* session.lists.subscribe()
-  if (peer.lists("tools").on(session) === undefined) yield* peer.lists("tools").load(session)
+  const session = yield* peer.supervisor.connect("call")
+  yield* session.changes.subscribe()
+  if (peer.lists("tools").answerFrom(session) === undefined) yield* peer.lists("tools").load(session)
   if (session.isOpen()) return session
   return yield* new PeerUnavailable({ peer: peer.hosted.name, reason: yield* session.ended() })
 })
@@ -26,7 +26,7 @@ export const hasTried = ({ supervisor: { state }, lists }: ContextPeer, kind: Ki
 
 /** Whether `updateList` has nothing to do. */
 export const isFresh = (peer: ContextPeer, kind: Kind, reader: Context.Context<never>): boolean => {
-  const { session, supervisor, lists } = peer
+  const { readySession: session, supervisor, lists } = peer
   if (session === undefined) return supervisor.state._tag === "Off"
   return !session.isStale() && lists(kind).isFresh(session, reader)
 }
@@ -39,7 +39,7 @@ export const updateDescription = ({ supervisor: { session } }: ContextPeer): Eff
 
 /** A first attempt is waited for to its end. A later one is not, or a dead peer would hold up every listing. */
 const connectForListing = Effect.fnUntraced(function* ({ supervisor, hosted }: ContextPeer) {
-  const state = yield* supervisor.request("listing")
+  const state = yield* supervisor.beginConnect("listing")
   if (state._tag !== "Connecting") return supervisor.session
   const waitMs = state.isFirst ? Infinity : state.since + maxWaitMs - Timer.now(hosted.connector.clock)
   if (waitMs > 0) yield* Effect.timeoutOption(Effect.ignore(supervisor.outcome()), waitMs)
@@ -50,17 +50,17 @@ const connectForListing = Effect.fnUntraced(function* ({ supervisor, hosted }: C
 export const updateList = Effect.fnUntraced(function* (peer: ContextPeer, kind: Kind): Effect.fn.Return<void> {
   const session = yield* connectForListing(peer)
   if (session === undefined) return
-  yield* session.lists.subscribe()
+  yield* session.changes.subscribe()
   const [list, tools] = [peer.lists(kind), peer.lists("tools")]
   const description = session.description()
   const work = [
-    ...(list.isFresh(session, yield* Effect.context<never>()) ? [] : [list.refresh(session)]),
+    ...(list.isFresh(session, yield* Effect.context<never>()) ? [] : [list.loadOrKeepStale(session)]),
     ...(session.isStale() ? [updateDescription(peer)] : []),
     // A peer is not ready until it has listed its tools.
-    ...(kind !== "tools" && tools.on(session) === undefined ? [tools.refresh(session)] : [])
+    ...(kind !== "tools" && tools.answerFrom(session) === undefined ? [tools.loadOrKeepStale(session)] : [])
   ]
   yield* Effect.all(work, { concurrency: work.length, discard: true })
-  if (session.description() !== description && list.isBehind(session)) yield* list.refresh(session)
+  if (session.description() !== description && list.isBehind(session)) yield* list.loadOrKeepStale(session)
 })
 
 /** Waits for the first attempt, and makes it if nobody has. */
@@ -75,7 +75,7 @@ export const refresh = Effect.fnUntraced(function* (peer: ContextPeer): Effect.f
   for (const kind of Listing.all) caches.lists[kind].invalidate(kind, peer)
   caches.reads.clear(peer)
   if (supervisor.session !== undefined) yield* supervisor.session.rediscover("refresh")
-  const session = yield* Effect.orElseSucceed(supervisor.demand("refresh"), () => undefined)
+  const session = yield* Effect.orElseSucceed(supervisor.connect("refresh"), () => undefined)
   if (session === undefined) return
   const wanted = lists("prompts").isWanted() ? [lists("tools"), lists("prompts")] : [lists("tools")]
   yield* Effect.forEach(wanted, (list) => list.load(session), { concurrency: 2, discard: true })

@@ -51,7 +51,7 @@ export const notFound = <K extends Lookup.Kind>({ caller, kind, name }: Query<K>
 }
 
 const resolve = ({ caller, kind, name }: Query<Lookup.Kind>): Naming.Address | undefined =>
-  caller.state.catalogs[kind].resolve(name) ?? caller.table.ownAddress(caller.state.user, name)
+  caller.table.ownAddress(caller.state.user, name) ?? caller.state.catalogs[kind].resolve(name)
 
 const routeTo = (
   { caller }: Query<Lookup.Kind>,
@@ -67,8 +67,8 @@ const routeTo = (
 /** A list that is past its TTL still decides a name. One that is missing, or may lack a change, does not. */
 const updateIfBehind = ({ caller, kind }: Query<Lookup.Kind>, given: ContextPeer): Effect.Effect<void> =>
   Effect.flatMap(caller.checkLogins([given]), ([peer = given]) => {
-    const { session } = peer
-    const isCurrent = session !== undefined && !peer.lists(kind).isBehind(session) && !session.lists.mayMiss()
+    const session = peer.readySession
+    const isCurrent = session !== undefined && !peer.lists(kind).isBehind(session) && !session.changes.mayMiss()
     return isCurrent ? Effect.void : Readiness.updateList(peer, kind)
   })
 

@@ -47,7 +47,7 @@ export const rowOf = (peer: ContextPeer): PeerStatus => {
         : { ...row, state: "unavailable", error: state.error }
     case "Ready": {
       const tools = peer.lists("tools")
-      const answer = tools.on(state.session)
+      const answer = tools.answerFrom(state.session)
       if (answer === undefined) return { ...row, state: tools.isLoading() || peer.following ? "connecting" : "idle" }
       const { listing, error } = answer
       const listed = listing === undefined ? { error } : { tools: listing.items.length, error: undefined }
@@ -57,7 +57,7 @@ export const rowOf = (peer: ContextPeer): PeerStatus => {
 }
 
 /** The recent notices about these peers that their user may see. */
-export const noticesOf = (peers: ReadonlyArray<ContextPeer>): ReadonlyArray<Notice> =>
+const noticesOf = (peers: ReadonlyArray<ContextPeer>): ReadonlyArray<Notice> =>
   peers.flatMap(({ hosted, reporter, user }) => [
     ...hosted.toEveryone.recent(),
     ...(user === undefined ? hosted.toOperator.recent() : []),

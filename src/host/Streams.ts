@@ -3,14 +3,13 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
-import * as CurrentContext from "../auth/CurrentContext.ts"
 import { Broadcast } from "../internal/Broadcast.ts"
 import { endWhen } from "../internal/EndWhen.ts"
 import type { ResourceEvent } from "../peer/ResourceWatch.ts"
 import type { Session } from "../peer/Session.ts"
 import type { MissingCapability } from "../protocol/RequestError.ts"
 import { PeerRemoved, PeerUnavailable } from "../protocol/RoutingError.ts"
-import { tokenOf } from "./Caller.ts"
+import type { Owner } from "../rpc/Owner.ts"
 import { findPeer } from "./Calls.ts"
 import type { ContextPeer } from "./ContextPeer.ts"
 import type { Contexts } from "./Contexts.ts"
@@ -19,15 +18,13 @@ import type { Events, PeerEvent } from "./Events.ts"
 import * as Following from "./Following.ts"
 import type { Host } from "./Host.ts"
 import type { HostedPeer } from "./HostedPeer.ts"
-import type { Peers } from "./Peers.ts"
-import { withNames } from "./Queries.ts"
+import { assignNames } from "./Queries.ts"
 import * as Readiness from "./Readiness.ts"
 import * as Status from "./Status.ts"
 
 /** What the streams are built on. */
 export interface Deps {
   readonly contexts: Contexts
-  readonly peers: Peers
   readonly everyone: Events
   /** Whether watching the status starts the peers. */
   readonly isEager: boolean
@@ -50,7 +47,7 @@ export const followAll = Effect.fnUntraced(function* (
       caller.peers().filter((peer) => !followed.has(peer) && followed.add(peer)),
       Effect.fnUntraced(function* (peer) {
         yield* Effect.forkScoped(Following.follow(peer), { startImmediately: true })
-        if (shouldStart && peer.supervisor.state._tag === "Idle") yield* peer.supervisor.request("background")
+        if (shouldStart && peer.supervisor.state._tag === "Idle") yield* peer.supervisor.beginConnect("background")
       })
     )
   )
@@ -59,6 +56,13 @@ export const followAll = Effect.fnUntraced(function* (
   yield* Effect.forkScoped(Stream.runForEach(Stream.fromQueue(changes), () => followNew))
   return state
 })
+
+/** Whether this is still the login that the fiber's context has to a peer. */
+const isCurrent = (contexts: Contexts, name: string, login: Owner): Effect.Effect<boolean> =>
+  contexts.use((caller) => {
+    const hosted = caller.find(name)
+    return Effect.map(caller.checkLogins(hosted ? [caller.peer(hosted)] : []), ([current]) => current === login)
+  })
 
 /** Watches a resource on this session, and then on each one after it. */
 const watchAcrossSessions = (
@@ -84,9 +88,8 @@ const watchAcrossLogins = (
         return yield* new PeerUnavailable({ peer: name, reason: new PeerRemoved({ peer: name }) })
       const peer = yield* caller.checkLogin(caller.peer(hosted))
       yield* Effect.forkScoped(Following.follow(peer), { startImmediately: true })
-      const isSameLogin = contexts.use((later) => Effect.map(later.checkLogin(peer), (current) => current === peer))
       return watchAcrossSessions(peer, yield* Readiness.connect(peer), uri).pipe(
-        Stream.filterEffect(() => isSameLogin),
+        Stream.filterEffect(() => isCurrent(contexts, name, peer)),
         Stream.catch((error) => (peer.isRetired ? Stream.empty : Stream.fail(error))),
         endWhen(Deferred.await(peer.retired))
       )
@@ -100,26 +103,24 @@ export type Streams = Pick<Host, "changes" | "notices" | "logs" | "subscribe">
 
 /** The members, for these contexts. */
 export const make = (deps: Deps): Streams => {
-  const { contexts, peers, everyone, isEager } = deps
+  const { contexts, everyone, isEager } = deps
 
   /** The events for the fiber's context, without those of its user's other logins. */
   const subscribe = Effect.fnUntraced(function* <A extends { readonly peer: string }>(
     source: (events: Events) => Broadcast<PeerEvent<A>>
   ) {
-    const { user, events } = yield* followAll(deps, false)
-    const context = yield* CurrentContext.Current
+    const { events } = yield* followAll(deps, false)
     const queue = yield* Broadcast.subscribe([source(events), source(everyone)], backlog)
     return Stream.fromQueue(queue).pipe(
-      Stream.filter(({ value, isFor }) => {
-        const hosted = peers.get(user, value.peer)
-        return isFor(hosted && tokenOf(context, hosted))
-      }),
+      Stream.filterEffect(({ value, owner }) =>
+        owner === undefined ? Effect.succeed(true) : isCurrent(contexts, value.peer, owner)
+      ),
       Stream.map(({ value }) => value)
     )
   })
 
   const status = contexts.use((caller) =>
-    Effect.map(caller.checkLogins(caller.peers()), () => Status.of(withNames(caller)))
+    Effect.map(caller.checkLogins(caller.peers()), () => Status.of(assignNames(caller)))
   )
 
   return {
@@ -134,7 +135,7 @@ export const make = (deps: Deps): Streams => {
     notices: Stream.unwrap(
       Effect.gen(function* () {
         const later = yield* subscribe((events) => events.notices)
-        const recent = new Set(yield* contexts.use((caller) => Effect.succeed(Status.noticesOf(withNames(caller)))))
+        const recent = new Set((yield* status).notices)
         return Stream.concat(
           Stream.fromIterable([...recent]),
           Stream.filter(later, (notice) => !recent.has(notice))

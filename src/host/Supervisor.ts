@@ -1,4 +1,5 @@
 /** Runs the state machine of one connection to a peer: one fiber connects and serves, and others watch the state. */
+import * as Cause from "effect/Cause"
 import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -7,6 +8,7 @@ import * as Option from "effect/Option"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import * as SubscriptionRef from "effect/SubscriptionRef"
+import { withBrowserOf } from "../auth/oauth/Browser.ts"
 import * as PeerState from "../core/PeerState.ts"
 import * as Replay from "../core/Replay.ts"
 import * as Fork from "../internal/Fork.ts"
@@ -39,12 +41,13 @@ const isTimeout = (error: PeerError): boolean =>
 export class Supervisor {
   /** The steps of the latest negotiation. */
   steps: Array<Step> = []
+  /** The latest session, even if it has ended. What was learnt on it belongs to its login. */
+  lastSession: Session | undefined
   readonly #deps: Deps
   readonly #state: SubscriptionRef.SubscriptionRef<State>
   readonly #scope = Scope.makeUnsafe("parallel")
   readonly #fork: Fork.Fork
   #running: Fiber.Fiber<void> | undefined
-  #closing: Fiber.Fiber<void> | undefined
   #nextDelay: Backoff.Backoff<PeerError> | undefined
   #extension: { readonly next: Backoff.Backoff<void>; ms: number } | undefined
 
@@ -71,22 +74,22 @@ export class Supervisor {
   }
 
   /** Begins an attempt if this demand gets one, and does not wait for it. */
-  request(by: PeerState.Demand): Effect.Effect<State> {
+  beginConnect(by: PeerState.Demand): Effect.Effect<State> {
     // A session that has just ended is about to be reported.
     const reported = this.#awaitState((state) => state._tag !== "Ready" || state.session.isOpen())
     return Effect.andThen(reported, this.#apply({ _tag: "Demanded", by }))
   }
 
   /** The session, after one attempt to connect if need be. */
-  demand(by: PeerState.Demand): Effect.Effect<Session, PeerUnavailable> {
-    return Effect.andThen(this.request(by), this.outcome())
+  connect(by: PeerState.Demand): Effect.Effect<Session, PeerUnavailable> {
+    return Effect.andThen(this.beginConnect(by), this.outcome())
   }
 
   /** How the attempt that is under way ends, or how the last one did. */
   outcome(): Effect.Effect<Session, PeerUnavailable> {
     return Effect.flatMap(
       this.#awaitState(({ _tag }) => _tag !== "Connecting"),
-      (state) => (state._tag === "Idle" ? this.demand("call") : this.#sessionOf(state))
+      (state) => (state._tag === "Idle" ? this.connect("call") : this.#sessionOf(state))
     )
   }
 
@@ -144,10 +147,12 @@ export class Supervisor {
       if (to !== from) this.#report(from, to)
       return [[from, to], to === from ? Option.none() : Option.some(to)]
     }).pipe(
-      Effect.map(([from, to]) => {
-        if (to !== from && to._tag === "Connecting") this.#running = this.#fork(this.#run(to))
-        return to
-      }),
+      Effect.flatMap(([from, to]) =>
+        Effect.withFiber(({ context }) => {
+          if (to !== from && to._tag === "Connecting") this.#running = this.#fork(withBrowserOf(context, this.#run(to)))
+          return Effect.succeed(to)
+        })
+      ),
       Effect.uninterruptible
     )
   }
@@ -165,16 +170,29 @@ export class Supervisor {
 
   /** One attempt, and the life of its connection. */
   #run(attempt: PeerState.Connecting): Effect.Effect<void> {
-    const { connector, admission, owner } = this.#deps
+    const { admission, owner } = this.#deps
     const scope = Scope.forkUnsafe(this.#scope)
-    // Two processes of one server must not overlap: they may want the same lock or port.
-    const previous = connector.transport.kind === "stdio" ? this.#closing : undefined
-    return (previous === undefined ? Effect.void : Effect.asVoid(Fiber.await(previous))).pipe(
-      Effect.andThen(admission.reserve(owner)),
+    return admission.reserve(owner).pipe(
       Effect.flatMap((slot) => (slot ? Effect.raceFirst(this.#serve(attempt), slot.evicted) : this.#serve(attempt))),
       Scope.provide(scope),
-      Effect.matchEffect({ onSuccess: () => this.#end(scope), onFailure: (error) => this.#end(scope, error) })
+      Effect.matchCauseEffect({
+        onSuccess: () => this.#end(scope),
+        onFailure: (cause) => this.#end(scope, this.#errorOf(cause))
+      })
     )
+  }
+
+  /** A transport that throws, or is interrupted, must not take its supervisor with it. */
+  #errorOf(cause: Cause.Cause<PeerError>): PeerError {
+    return Option.getOrElse(Cause.findErrorOption(cause), () => {
+      const detail = `failed to connect (${Text.reasonOf(Cause.squash(cause))})`
+      return new TransportError({
+        peer: this.#deps.connector.settings.name,
+        reason: "defect",
+        outcome: "not-sent",
+        detail
+      })
+    })
   }
 
   /** Closes the connection in the background, and reports why it ended. With no error, the host stopped it. */
@@ -183,7 +201,7 @@ export class Supervisor {
     return Effect.gen({ self: this }, function* () {
       const { state } = this
       const drained = state._tag === "Ready" ? state.session.drain() : Effect.void
-      this.#closing = this.#fork(Effect.andThen(drained, Scope.close(scope, Exit.void)))
+      this.#fork(Effect.andThen(drained, Scope.close(scope, Exit.void)))
       if (state._tag === "Ready") for (const cache of connector.caches.all) cache.clear(isShared ? undefined : owner)
       if (error === undefined) return yield* this.#apply({ _tag: "Stopped" })
       if (isTimeout(error)) yield* this.#extendDeadlines()
@@ -199,13 +217,9 @@ export class Supervisor {
     const open = connector.open({ extraMs: this.#extension?.ms ?? 0, step: (step) => steps.push(step), ...this.#deps })
     return admission.attempt(owner, attempt.by, open).pipe(
       Effect.provideService(Foreground, PeerState.mayLogIn(attempt)),
-      // A transport that throws must not take its supervisor with it.
-      Effect.catchDefect((defect) => {
-        const [peer, detail] = [connector.settings.name, `failed to connect (${Text.reasonOf(defect)})`]
-        return Effect.fail(new TransportError({ peer, reason: "defect", outcome: "not-sent", detail }))
-      }),
       Effect.flatMap((session) => {
         this.#extension = undefined
+        this.lastSession = session
         const connected = this.#apply({ _tag: "Connected", session, era: session.description().era })
         return Effect.flatMap(Effect.andThen(connected, session.ended()), Effect.fail)
       })

@@ -25,7 +25,7 @@ export interface UserPeerOptions {
 }
 
 /** Why a user may not have a peer of this name, if they may not. */
-export const refuseName = (peers: Peers, name: string): string | undefined => {
+const refuseName = (peers: Peers, name: string): string | undefined => {
   if ([...peers.operatorNames].some((taken) => Naming.overlap(taken, name))) return "that name is the operator's"
   return name === "" || name.includes("/") ? 'its name is empty, or holds a "/"' : undefined
 }

@@ -74,13 +74,15 @@ export const mapLeaves = (value: unknown, change: (leaf: unknown, key: string) =
     : change(value, key)
 }
 
-/** A copy with each string changed. Keys stay. The digits of a large number count as a string if they change. */
-export const mapStrings = (value: unknown, change: (text: string) => string): unknown =>
-  mapLeaves(value, (leaf) => {
-    if (typeof leaf !== "string" && !LargeNumber.is(leaf)) return leaf
-    const changed = change(String(leaf))
-    return changed === String(leaf) ? leaf : changed
-  })
+/** A copy with each string and key changed. The digits of a large number count as a string if they change. */
+export const mapStrings = (value: unknown, change: (text: string) => string): unknown => {
+  if (Array.isArray(value)) return value.map((item) => mapStrings(item, change))
+  if (isNested(value))
+    return Object.fromEntries(Object.entries(value).map(([key, item]) => [change(key), mapStrings(item, change)]))
+  if (typeof value !== "string" && !LargeNumber.is(value)) return value
+  const changed = change(String(value))
+  return changed === String(value) ? value : changed
+}
 
 /** The value at a path of own keys. */
 export const at = (value: unknown, path: ReadonlyArray<string>): unknown =>

@@ -2,96 +2,129 @@
  * Bounds how much runs at once, fairly between keys. Waiting keys take turns, and no key gets all the permits, so one
  * whose work never ends cannot starve the others. Effect's `PartitionedSemaphore` does the first and not the second.
  */
+import * as Context from "effect/Context"
 import * as Deferred from "effect/Deferred"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import { identity } from "effect/Function"
 
-/** A pool of permits. */
-export interface Limiter {
-  /** Runs an Effect with a permit. `wait` is applied to the wait for one, if there is any, to put a deadline on it. */
-  readonly run: <A, E, R, E2 = never>(
-    key: unknown,
-    effect: Effect.Effect<A, E, R>,
-    wait?: (granted: Effect.Effect<void>) => Effect.Effect<void, E2>
-  ) => Effect.Effect<A, E | E2, R>
-  /** As `run`, but an Effect that takes longer than `lease` goes on without its permit. */
-  readonly lease: <A, E, R>(
-    key: unknown,
-    lease: Duration.Input,
-    effect: Effect.Effect<A, E, R>
-  ) => Effect.Effect<A, E, R>
+/** One piece of work's place in a limiter. It takes turns by its first key, and counts against each. */
+export interface Permit {
+  readonly limiter: Limiter
+  readonly keys: readonly [unknown, ...Array<unknown>]
+  /** A `Deferred` while it is waiting. */
+  state: "released" | "held" | Deferred.Deferred<void>
 }
 
 /** A key may hold this many times as many permits as are free: four fifths of them, if it is alone. */
 const share = 4
 
-/** A limiter with `capacity` permits. */
-export const make = (capacity: number): Limiter => {
-  const held = new Map<unknown, number>()
+/** A pool of permits. */
+export class Limiter {
+  readonly #held = new Map<unknown, number>()
   /** In the order of their turns. */
-  const waiting = new Map<unknown, Set<Deferred.Deferred<void>>>()
-  let free = capacity
+  readonly #waiting = new Map<unknown, Set<Permit>>()
+  #free: number
 
-  const tryTake = (key: unknown): boolean => {
-    const own = held.get(key) ?? 0
-    if (own >= share * free) return false
-    held.set(key, own + 1)
-    free--
+  constructor(capacity: number) {
+    this.#free = capacity
+  }
+
+  /** A permit that is not held yet. */
+  permit(...keys: Permit["keys"]): Permit {
+    return { limiter: this, keys, state: "released" }
+  }
+
+  /** Takes a permit at once, or else gives the wait for it. Either way it must be released. */
+  take(permit: Permit): Effect.Effect<void> | undefined {
+    const [key] = permit.keys
+    if (!this.#waiting.has(key) && this.#tryHold(permit)) return undefined
+    permit.state = Deferred.makeUnsafe()
+    this.#waiting.set(key, (this.#waiting.get(key) ?? new Set()).add(permit))
+    // The yield keeps a long queue of work that fails at once from running in one turn of the event loop.
+    return Effect.andThen(Deferred.await(permit.state), Effect.yieldNow)
+  }
+
+  /** Gives a permit back, or stops waiting for it. */
+  release(permit: Permit): void {
+    const { state, keys } = permit
+    permit.state = "released"
+    if (state === "held") {
+      this.#count(keys, -1)
+      while (this.#grantNext());
+    } else if (state !== "released") {
+      const queue = this.#waiting.get(keys[0])
+      if (queue?.delete(permit) === true && queue.size === 0) this.#waiting.delete(keys[0])
+    }
+  }
+
+  /** Runs an Effect with a permit. If it takes longer than `lease`, it goes on without. */
+  lease<A, E, R>(key: unknown, lease: Duration.Input, effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> {
+    return Effect.suspend(() => {
+      const permit = this.permit(key)
+      const releaseLater = Effect.andThen(Effect.delay(releaseAll([permit]), lease), Effect.never)
+      return holding([permit], Effect.raceFirst(effect, releaseLater))
+    })
+  }
+
+  #count(keys: Permit["keys"], change: 1 | -1): void {
+    this.#free -= change
+    for (const key of keys) {
+      const own = (this.#held.get(key) ?? 0) + change
+      if (own > 0) this.#held.set(key, own)
+      else this.#held.delete(key)
+    }
+  }
+
+  #tryHold(permit: Permit): boolean {
+    if (permit.keys.some((key) => (this.#held.get(key) ?? 0) >= share * this.#free)) return false
+    this.#count(permit.keys, 1)
+    permit.state = "held"
     return true
   }
 
-  const grantNext = (): boolean => {
-    for (const [key, queue] of waiting) {
-      if (free <= 0) return false
+  #grantNext(): boolean {
+    for (const [key, queue] of this.#waiting) {
+      if (this.#free <= 0) return false
       const [first] = queue
-      if (first === undefined || !tryTake(key)) continue
+      const granted = first?.state
+      if (first === undefined || typeof granted !== "object" || !this.#tryHold(first)) continue
       queue.delete(first)
-      waiting.delete(key)
-      if (queue.size > 0) waiting.set(key, queue)
-      return Deferred.doneUnsafe(first, Effect.void)
+      this.#waiting.delete(key)
+      if (queue.size > 0) this.#waiting.set(key, queue)
+      return Deferred.doneUnsafe(granted, Effect.void)
     }
     return false
   }
-
-  const release = (key: unknown): void => {
-    const own = (held.get(key) ?? 0) - 1
-    if (own > 0) held.set(key, own)
-    else held.delete(key)
-    free++
-    while (grantNext());
-  }
-
-  /** `use` may release the permit before it ends. */
-  const withPermit = <A, E, R, E2>(
-    key: unknown,
-    use: (releaseEarly: Effect.Effect<void>) => Effect.Effect<A, E, R>,
-    wait: (granted: Effect.Effect<void>) => Effect.Effect<void, E2>
-  ): Effect.Effect<A, E | E2, R> =>
-    Effect.uninterruptibleMask((restore): Effect.Effect<A, E | E2, R> => {
-      const granted = !waiting.has(key) && tryTake(key) ? undefined : Deferred.makeUnsafe<void>()
-      let hasLeft = false
-      const leave = Effect.sync(() => {
-        if (hasLeft) return
-        hasLeft = true
-        const queue = waiting.get(key)
-        if (granted === undefined || queue?.delete(granted) !== true) release(key)
-        else if (queue.size === 0) waiting.delete(key)
-      })
-      if (granted === undefined) return Effect.ensuring(restore(use(leave)), leave)
-      waiting.set(key, (waiting.get(key) ?? new Set()).add(granted))
-      // The yield keeps a long queue of work that fails at once from running in one turn of the event loop.
-      const admitted = Effect.andThen(wait(Deferred.await(granted)), Effect.yieldNow)
-      return Effect.ensuring(restore(Effect.andThen(admitted, use(leave))), leave)
-    })
-
-  return {
-    run: (key, effect, wait = identity) => withPermit(key, () => effect, wait),
-    lease: (key, lease, effect) =>
-      withPermit(
-        key,
-        (releaseEarly) => Effect.raceFirst(effect, Effect.andThen(Effect.delay(releaseEarly, lease), Effect.never)),
-        identity
-      )
-  }
 }
+
+/** Takes each permit in order. Gives nothing if there is no need to wait. */
+export const takeAll = (permits: ReadonlyArray<Permit>): Effect.Effect<void> | undefined => {
+  for (const [index, permit] of permits.entries()) {
+    const wait = permit.limiter.take(permit)
+    if (wait !== undefined) return Effect.andThen(wait, () => takeAll(permits.slice(index + 1)) ?? Effect.void)
+  }
+  return undefined
+}
+
+/** Releases each permit that is held or awaited. */
+export const releaseAll = (permits: ReadonlyArray<Permit>): Effect.Effect<void> =>
+  Effect.sync(() => permits.forEach((permit) => permit.limiter.release(permit)))
+
+/** Runs an Effect with these permits. `limit` is applied to the wait for them, if there is any, to give it a deadline. */
+export const holding = <A, E, R, E2 = never>(
+  permits: ReadonlyArray<Permit>,
+  effect: Effect.Effect<A, E, R>,
+  limit: (wait: Effect.Effect<void>) => Effect.Effect<void, E2> = (wait) => wait
+): Effect.Effect<A, E | E2, R> =>
+  Effect.ensuring(
+    Effect.suspend((): Effect.Effect<A, E | E2, R> => {
+      const wait = takeAll(permits)
+      return wait === undefined ? effect : Effect.andThen(limit(wait), effect)
+    }),
+    releaseAll(permits)
+  )
+
+/** Set for work that a holder of permits is waiting for. It uses this limiter instead, or the two would deadlock. */
+export const Nested = Context.Reference<Limiter | undefined>("effect-mcp-host/Nested", {
+  defaultValue: () => undefined
+})

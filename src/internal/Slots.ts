@@ -5,6 +5,7 @@ import type * as Scope from "effect/Scope"
 
 /** Whoever holds a slot. */
 export interface Holder {
+  readonly user: string | undefined
   /** For how long nobody has used it, or `undefined` while somebody does. */
   readonly idleMs: () => number | undefined
 }
@@ -15,7 +16,10 @@ export interface Slot {
   readonly evicted: Effect.Effect<void>
 }
 
-/** Takes a free slot, else that of the holder who has been idle longest, if for `minIdleMs`. Else gives nothing. */
+/**
+ * Takes a free slot; else that of the holder who has been idle longest, if for `minIdleMs`; else one of a user who holds
+ * more than their share. Else gives nothing.
+ */
 export type Slots = (holder: Holder, minIdleMs: number) => Effect.Effect<Slot | undefined, never, Scope.Scope>
 
 interface Entry {
@@ -38,6 +42,18 @@ export const make = (capacity: number): Slots => {
     return found
   }
 
+  /** The latest slot of the user who holds most, if they would still hold as many as `user`. */
+  const pastShare = (user: Holder["user"]): Entry | undefined => {
+    const counts = new Map<Holder["user"], number>()
+    let [found, most]: [Entry | undefined, number] = [undefined, 0]
+    for (const entry of entries) {
+      const count = (counts.get(entry.holder.user) ?? 0) + 1
+      counts.set(entry.holder.user, count)
+      if (count > most) [found, most] = [entry, count]
+    }
+    return most >= (counts.get(user) ?? 0) + 2 ? found : undefined
+  }
+
   return Effect.fnUntraced(function* (holder, minIdleMs) {
     const own: Entry = { holder, evicted: Deferred.makeUnsafe(), freed: Deferred.makeUnsafe() }
     yield* Effect.addFinalizer(() => {
@@ -45,7 +61,7 @@ export const make = (capacity: number): Slots => {
       return Deferred.succeed(own.freed, undefined)
     })
     const isFull = entries.size >= capacity
-    const previous = isFull ? longestIdle(minIdleMs) : undefined
+    const previous = isFull ? (longestIdle(minIdleMs) ?? pastShare(holder.user)) : undefined
     if (isFull && previous === undefined) return undefined
     entries.add(own)
     if (previous !== undefined) {

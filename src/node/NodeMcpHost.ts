@@ -9,6 +9,7 @@ import * as Option from "effect/Option"
 import { KeyValueStore } from "effect/persistence/KeyValueStore"
 import { ChildProcessSpawner } from "effect/process/ChildProcessSpawner"
 import * as ConfigFile from "../config/ConfigFile.ts"
+import * as EachUse from "../host/EachUse.ts"
 import * as McpHost from "../host/McpHost.ts"
 import type { InvalidConfig } from "../protocol/NegotiationError.ts"
 import * as NodeHttp from "./NodeHttp.ts"
@@ -53,7 +54,7 @@ export const layer = <P extends McpHost.Peers>(
   McpHost.McpHost,
   McpHost.StartError,
   Exclude<Layer.Services<ReturnType<typeof McpHost.layer<P>>>, Platform>
-> => Layer.provide(McpHost.layer(options), givenOrPlatform())
+> => EachUse.layer(Layer.provide(McpHost.layer(options), givenOrPlatform()))
 
 /** The host that a config file describes. A bad entry makes that peer unavailable; only an unusable file fails. */
 export const layerConfigFile = (
@@ -65,5 +66,6 @@ export const layerConfigFile = (
       layer({ ...options, collisions: options.collisions ?? config.collisions, peers: ConfigFile.peers(config) })
     ),
     Layer.unwrap,
-    Layer.provide([NodeFileSystem.layer, NodePath.layer])
+    Layer.provide([NodeFileSystem.layer, NodePath.layer]),
+    EachUse.layer
   )

@@ -94,6 +94,8 @@ export const make = <A, E extends { readonly _tag: string }>({
   const slots = new Map<string, Slot<A, E>>()
   const byAge = new Set<Entry<A>>()
   const byAudience = new Map<Audience, Set<Entry<A>>>()
+  /** The keys that are being fetched. */
+  const fetching = new Set<string>()
   let weight = 0
 
   const entriesOf = (audience: Audience): Iterable<Entry<A>> => byAudience.get(audience) ?? []
@@ -145,6 +147,7 @@ export const make = <A, E extends { readonly _tag: string }>({
     const flight: Flight<A, E> = { done: Deferred.makeUnsafe(), call, isOutdated: false, changes: slot.changes }
     slots.set(key, slot)
     slot.flights.set(owner, flight)
+    fetching.add(key)
     const finish = (exit: Exit.Exit<Fetched<A>, E>): void => {
       if (slot.flights.get(owner) === flight) {
         if (Exit.isSuccess(exit)) {
@@ -157,6 +160,7 @@ export const make = <A, E extends { readonly _tag: string }>({
           }
         }
         slot.flights.delete(owner)
+        if (slot.flights.size === 0) fetching.delete(key)
         dropIfEmpty(key)
       }
       Deferred.doneUnsafe(flight.done, Effect.succeed(exit))
@@ -228,7 +232,7 @@ export const make = <A, E extends { readonly _tag: string }>({
     get: (key, call, fetch) => get(key, call, fetch, true),
     invalidate,
     clear: (owner) => {
-      for (const key of slots.keys()) invalidate(key, owner)
+      for (const key of fetching) invalidate(key, owner)
       const entries = owner === undefined ? byAge : [...entriesOf(owner), ...entriesOf(everyone)]
       for (const entry of entries) drop(entry)
     },

@@ -1,25 +1,32 @@
 /** One server without a host: no catalog and no restarts. */
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
-import * as Scope from "effect/Scope"
+import * as Redacted from "effect/Redacted"
+import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import * as CurrentContext from "../auth/CurrentContext.ts"
-import * as Fork from "../internal/Fork.ts"
 import type { JsonObject } from "../internal/Json.ts"
 import * as Suggest from "../internal/Suggest.ts"
+import { quote } from "../internal/Text.ts"
 import type { Description } from "../protocol/Description.ts"
 import type { NegotiationError } from "../protocol/NegotiationError.ts"
 import * as Notice from "../protocol/Notice.ts"
-import type { InputFailed, InvalidOutput, ListError, RequestError } from "../protocol/RequestError.ts"
-import { MissingCapability } from "../protocol/RequestError.ts"
+import type {
+  DeliveryError,
+  InputFailed,
+  InvalidOutput,
+  ListError,
+  MissingCapability,
+  RequestError
+} from "../protocol/RequestError.ts"
 import type { CallDenied, PeerUnavailable } from "../protocol/RoutingError.ts"
 import { UnknownTool } from "../protocol/RoutingError.ts"
 import type { Step } from "../protocol/Step.ts"
 import type * as Wire from "../protocol/Wire.ts"
 import * as Call from "../rpc/Call.ts"
 import type { Owner } from "../rpc/Owner.ts"
+import * as ClientConnection from "./ClientConnection.ts"
+import type { Connection } from "./ClientConnection.ts"
 import * as Connector from "./Connector.ts"
-import * as ListSync from "./ListSync.ts"
 import * as NoticeLog from "./NoticeLog.ts"
 import type { ResourceEvent } from "./ResourceWatch.ts"
 import type { CompletionRequest, GatedError, RawRequest } from "./Session.ts"
@@ -49,8 +56,8 @@ export interface Client extends Description {
     uri: string,
     options?: Call.CallOptions
   ) => Effect.Effect<Wire.ReadResourceResult, GatedError | InputFailed>
-  /** Ends when the connection does. */
-  readonly subscribe: (uri: string) => Stream.Stream<ResourceEvent, MissingCapability>
+  /** Fails if the connection is lost. */
+  readonly subscribe: (uri: string) => Stream.Stream<ResourceEvent, MissingCapability | DeliveryError>
   readonly complete: (
     request: CompletionRequest,
     options?: Call.CallOptions
@@ -68,21 +75,26 @@ export interface ConnectOptions {
   readonly onLog?: ((message: Wire.LogMessage) => void) | undefined
 }
 
+const tokenOf = (context: CurrentContext.AuthContext, peer: string): string | undefined => {
+  const token = CurrentContext.tokenFor(context, peer)
+  return token && Redacted.value(token)
+}
+
 /** Connects once. The connection ends with the scope. */
 export const make = Effect.fnUntraced(function* (
   definition: Connector.Definition,
   { onStep, onNotice, onLog }: ConnectOptions
 ): Effect.fn.Return<Client, NegotiationError, Scope.Scope> {
   const peer = definition.options.name ?? "server"
-  const connector = yield* Connector.make(
-    peer,
-    definition,
-    Connector.hostLimits({ maxRequests: Infinity, maxStreams: Infinity })
-  )
   const context = yield* CurrentContext.Current
+  if (Object.keys(context.credentials ?? {}).length > 0 && tokenOf(context, peer) === undefined) {
+    const message = `The authorization context has credentials, but none for ${quote(peer)}. Use the peer's name as their key.`
+    return yield* Effect.die(new Error(message))
+  }
+  const limits = Connector.hostLimits({ maxRequests: Infinity, maxStreams: Infinity })
+  const connector = yield* Connector.make(peer, definition, limits)
   const log = yield* NoticeLog.make
-  const scope = yield* Scope.fork(yield* Effect.scope)
-  const owner: Owner = {
+  const template: Owner = {
     user: context.key || undefined,
     idleMs: () => undefined,
     log: (message) => onLog?.(message),
@@ -91,55 +103,57 @@ export const make = Effect.fnUntraced(function* (
       if (log(notice)) onNotice?.(notice)
     }
   }
-  const step = (taken: Step): void => onStep?.(taken)
-  const session = yield* connector
-    .open({ owner, isShared: false, extraMs: 0, step, notice: owner.notice, stderr: undefined })
-    .pipe(
-      Scope.provide(scope),
-      Effect.onError(() => Scope.close(scope, Exit.void))
-    )
+  const scope = yield* Effect.scope
+  const { first, current } = yield* ClientConnection.make(connector, template, (step) => onStep?.(step))
 
-  const deps = { connector, owner, fork: Fork.make(yield* Effect.context<never>(), scope), onChange: () => {} }
-  let [lists, login] = [ListSync.make(deps), session.login]
-  const forgetOtherLogin = Effect.map(session.loginChanges ?? Effect.succeed(login), (latest) => {
-    if (latest === login) return
-    for (const cache of connector.caches.all) cache.clear()
-    ;[lists, login] = [ListSync.make(deps), latest]
-  })
-
-  /** Runs in the context that connected. Another user's call would be made with that context's credentials. */
-  const use = <A, E>(body: () => Effect.Effect<A, E>): Effect.Effect<A, E> =>
+  /** Runs in the context that connected. A call in any other would be made with that context's credentials. */
+  const use = <A, E>(body: (connection: Connection) => Effect.Effect<A, E>): Effect.Effect<A, E | DeliveryError> =>
     CurrentContext.Current.use((caller) =>
-      caller !== CurrentContext.unset && caller.key !== context.key
+      caller !== CurrentContext.unset &&
+      (caller.key !== context.key || tokenOf(caller, peer) !== tokenOf(context, peer))
         ? Effect.die(
-            new Error("This client was connected in another authorization context. Connect one for each user.")
+            new Error(
+              "This client was connected in another authorization context. Connect one for each user and token."
+            )
           )
-        : Effect.provideService(Effect.flatMap(forgetOtherLogin, body), CurrentContext.Current, context)
+        : Effect.provideService(Effect.flatMapEager(current, body), CurrentContext.Current, context)
     )
-  const run = <A, E>(options: Call.CallOptions | undefined, body: (call: Call.Call) => Effect.Effect<A, E>) =>
-    use(() => Call.run(connector, owner, options, body))
-  const list = <K extends Notice.ListKind>(kind: K) => use(() => lists(kind).read(session))
+  const run = <A, E>(
+    options: Call.CallOptions | undefined,
+    body: (connection: Connection, call: Call.Call) => Effect.Effect<A, E>
+  ) => use((connection) => Call.run(connector, connection.owner, options, (call) => body(connection, call)))
+  const list = <K extends Notice.ListKind>(kind: K) => use(({ lists, session }) => lists(kind).read(session))
+
+  const watch = (uri: string): Stream.Stream<ResourceEvent, MissingCapability | DeliveryError> =>
+    Stream.unwrap(
+      use((connection) => {
+        const { session, owner } = connection
+        const afterwards = use((next) => {
+          if (next !== connection) return Effect.succeed(watch(uri))
+          return scope.state._tag === "Closed" ? Effect.succeed(Stream.empty) : Effect.fail(session.notSent())
+        })
+        return Effect.succeed(Stream.concat(session.watch(uri, owner), Stream.unwrap(afterwards)))
+      })
+    )
 
   return {
-    ...session.description(),
-    has: (capability) => session.has(capability),
+    ...first.session.description(),
+    has: (capability) => first.session.has(capability),
     tools: list("tools"),
     prompts: list("prompts"),
     resources: list("resources"),
     resourceTemplates: list("resourceTemplates"),
     callTool: (name, args = {}, options) =>
-      run(options, (call) => {
+      run(options, ({ lists, session }, call) => {
         const suggestions = () => Suggest.near(name, lists("tools").lastKnown?.byKey.keys() ?? [])
         const notFound = () => new UnknownTool({ peer, requested: name, suggestions: suggestions() })
         return ToolCall.attempt(ToolCall.make(connector, name, args, options, notFound), lists("tools"), session, call)
       }),
     getPrompt: (name, args = {}, options) =>
-      session.has("prompts")
-        ? run(options, (call) => session.getPrompt(name, args, call))
-        : Effect.fail(new MissingCapability({ peer, capability: "prompts" })),
-    readResource: (uri, options) => run(options, (call) => session.readResource(uri, call)),
-    subscribe: (uri) => Stream.unwrap(use(() => Effect.succeed(session.watch(uri, owner)))),
-    complete: (request, options) => run(options, (call) => session.complete(request, call)),
-    request: (request, options) => run(options, (call) => session.request(request, call))
+      run(options, ({ session }, call) => session.gated("prompts", () => session.getPrompt(name, args, call))),
+    readResource: (uri, options) => run(options, ({ session }, call) => session.readResource(uri, call)),
+    subscribe: watch,
+    complete: (request, options) => run(options, ({ session }, call) => session.complete(request, call)),
+    request: (request, options) => run(options, ({ session }, call) => session.request(request, call))
   }
 })

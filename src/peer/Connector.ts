@@ -10,7 +10,7 @@ import type { EraDeps } from "../era/Era.ts"
 import * as Handlers from "../era/Handlers.ts"
 import * as Negotiation from "../era/Negotiation.ts"
 import * as Decode from "../internal/Decode.ts"
-import * as Limiter from "../internal/Limiter.ts"
+import { Limiter } from "../internal/Limiter.ts"
 import * as Slots from "../internal/Slots.ts"
 import * as Timer from "../internal/Timer.ts"
 import type { NegotiationError } from "../protocol/NegotiationError.ts"
@@ -19,6 +19,7 @@ import type { NoticeData } from "../protocol/Notice.ts"
 import type { Step, StepData } from "../protocol/Step.ts"
 import * as Wire from "../protocol/Wire.ts"
 import type { Owner } from "../rpc/Owner.ts"
+import * as Permits from "../rpc/Permits.ts"
 import * as Rpc from "../rpc/Rpc.ts"
 import type { Transport } from "../transport/Transport.ts"
 import * as PeerCaches from "./PeerCaches.ts"
@@ -35,20 +36,19 @@ export interface Definition {
 }
 
 /** The bounds that all peers of a host share. */
-export interface HostLimits extends Omit<Rpc.Limiters, "peer"> {
+export interface HostLimits extends Permits.HostLimiters {
   readonly streams: Slots.Slots
 }
 
-/** With the defaults, a host's sockets stay well under the usual limit of 1,024 file descriptors. */
+/** The bounds for a host's options. */
 export const hostLimits = ({
-  maxRequests = 384,
+  maxRequests,
   maxStreams = 192
 }: {
   readonly maxRequests?: number | undefined
   readonly maxStreams?: number | undefined
 }): HostLimits => ({
-  host: Limiter.make(maxRequests),
-  notifications: Limiter.make(64),
+  ...Permits.hostLimiters(maxRequests),
   streams: Slots.make(maxStreams)
 })
 
@@ -115,7 +115,7 @@ export const make = Effect.fnUntraced(function* (
   limits: HostLimits
 ): Effect.fn.Return<Connector> {
   const { options } = definition
-  const resolved = yield* Effect.result(Options.settle(name, options))
+  const resolved = yield* Effect.result(Options.resolve(name, options))
   if (Result.isFailure(resolved)) {
     const kept = { required: options.required, disabled: options.disabled }
     return yield* make(name, { ...definition, options: kept, transport: unusable(resolved.failure) }, limits)
@@ -130,15 +130,14 @@ export const make = Effect.fnUntraced(function* (
   const handlers = Handlers.of(services)
   const clock = yield* Clock.Clock
   let lastId = 0
-  const limiters = isHttp ? { ...limits, peer: Limiter.make(settings.limits.requests) } : undefined
+  const limiters = isHttp ? { ...limits, peerCalls: new Limiter(settings.limits.requests) } : undefined
   const base: Rpc.Target = { settings, clock, transport, limiters, nextId: () => ++lastId }
   const telemetry = Telemetry.make(name, transport.kind, clock)
   const caches = PeerCaches.make(clock, telemetry)
-  const history: Negotiation.Negotiator["history"] = new Map()
+  const history: Negotiation.Negotiator["history"] = new WeakMap()
 
   const open = Effect.fnUntraced(function* (request: OpenOptions) {
     const { owner, isShared, extraMs, notice, stderr } = request
-    const login = JSON.stringify([owner.user, owner.token])
     const target = stderr === undefined || isHttp ? base : { ...base, transport: Stderr.divert(transport, stderr) }
     const startedAt = Timer.now(clock)
     const record = (step: StepData): void => request.step({ atMs: Timer.now(clock) - startedAt, ...step })
@@ -150,7 +149,7 @@ export const make = Effect.fnUntraced(function* (
         record,
         extraMs,
         history,
-        login
+        login: owner
       }),
       (agreement) => agreement.era.description()
     )
@@ -161,11 +160,24 @@ export const make = Effect.fnUntraced(function* (
     }
     // The operator's streams are as many as the application asks for. Users' grow with their number.
     const streams = isHttp && owner.user !== undefined ? limits.streams : undefined
-    const onHung = (): void => {
-      if (era.description().era === "modern") history.set(login, "hung")
+    const distrustSilence = (): void => {
+      if (era.description().era === "modern") history.set(owner, "was-modern")
     }
+    // A legacy server answers every HTTP request somehow, so there silence is always an outage.
+    if (isHttp) distrustSilence()
     const affected = isShared ? undefined : owner
-    return yield* Session.make({ target, rpc, era, owner, affected, caches, telemetry, streams, notice, onHung })
+    return yield* Session.make({
+      target,
+      rpc,
+      era,
+      owner,
+      affected,
+      caches,
+      telemetry,
+      streams,
+      notice,
+      onHung: distrustSilence
+    })
   })
 
   return { ...base, services, caches, telemetry, open }

@@ -1,4 +1,4 @@
-/** Counts the changes that a server announces to its lists. A list is current if it was fetched at the present count. */
+/** Counts the changes that a server announces to its lists. A list is current if it was fetched at the present version. */
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
@@ -31,14 +31,15 @@ export class ListChanges {
     this.#connection = connection
   }
 
-  count(kind: ListKind): number {
+  /** How many changes there have been. */
+  version(kind: ListKind): number {
     return this.#counts[kind] ?? 0
   }
 
   /** Counts a change, announced or not, and makes the cached list stale. */
   expire(kind: ListKind): void {
     const { caches, affected } = this.#connection
-    this.#counts[kind] = this.count(kind) + 1
+    this.#counts[kind] = this.version(kind) + 1
     caches.lists[kind].invalidate(kind, affected)
     this.events.publish()
   }
@@ -46,6 +47,11 @@ export class ListChanges {
   /** Whether the server would announce changes, and the subscription for them is not open just now. */
   mayMiss(): boolean {
     return (this.#state === "closed" || this.#state === "paused") && this.#announced().length > 0
+  }
+
+  /** Whether a change to this list would be announced right now. */
+  isFollowing(kind: ListKind): boolean {
+    return this.#state === "open" && this.#isAnnounced(kind)
   }
 
   /** Whether there is no subscription, and `subscribe` would begin one. */
@@ -85,9 +91,12 @@ export class ListChanges {
     )
   }
 
+  #isAnnounced(kind: ListKind): boolean {
+    return Capability.has(this.#connection.era.description().capabilities, `${featureOf(kind)}.listChanged`)
+  }
+
   #announced(): ReadonlyArray<ListKind> {
-    const { capabilities } = this.#connection.era.description()
-    return Listing.all.filter((kind) => Capability.has(capabilities, `${featureOf(kind)}.listChanged`))
+    return Listing.all.filter((kind) => this.#isAnnounced(kind))
   }
 
   #listen(kinds: ReadonlyArray<ListKind>, settled: () => void): Effect.Effect<"paused" | void> {
@@ -110,7 +119,11 @@ export class ListChanges {
         this.#state = isRefused ? "refused" : "closed"
         settled()
       },
-      degraded: (data) => kinds.length > 0 && connection.notice(data)
+      degraded: (data) => {
+        // It is open, but not for all that was asked.
+        if (this.#state === "open") this.#state = "refused"
+        if (kinds.length > 0) connection.notice(data)
+      }
     })
   }
 }

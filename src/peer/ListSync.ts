@@ -4,13 +4,14 @@ import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Queue from "effect/Queue"
 import * as Result from "effect/Result"
+import { withBrowserOf } from "../auth/oauth/Browser.ts"
 import * as Freshness from "../core/Freshness.ts"
 import * as Replay from "../core/Replay.ts"
 import { Broadcast } from "../internal/Broadcast.ts"
 import type * as Fork from "../internal/Fork.ts"
 import * as Timer from "../internal/Timer.ts"
 import type { ListKind } from "../protocol/Notice.ts"
-import { type ListError, MissingCapability } from "../protocol/RequestError.ts"
+import type { ListError } from "../protocol/RequestError.ts"
 import * as Backoff from "../rpc/Backoff.ts"
 import * as Call from "../rpc/Call.ts"
 import type { Owner } from "../rpc/Owner.ts"
@@ -34,13 +35,15 @@ export interface Answer<A> {
   readonly session: Session
   readonly listing: Listing.Listing<A> | undefined
   readonly error: ListError | undefined
-  /** The session's count of changes when `listing` was asked for, and when the latest fetch was. */
-  readonly listedAt: number
-  readonly triedAt: number
+  /** The list's version in `ListChanges` when `listing` was asked for, and when the latest fetch was. */
+  readonly listedVersion: number
+  readonly triedVersion: number
 }
 
 /** How long a reader waits for a peer that has answered before. After that it goes on with what it has. */
 export const maxWaitMs = 5000
+/** However short its TTL, a list is taken to be current for this long. A burst of calls then shares one listing. */
+const minAgeMs = 1000
 /** A pause this long between two listings shows a server that never stops announcing changes. */
 const stormMs = 3000
 
@@ -52,9 +55,10 @@ export class ListSync<K extends ListKind> {
   readonly #deps: Deps
   readonly #changes = new Broadcast<void>()
   #answer: Answer<Listing.Items[K]> | undefined
-  #fetch: { session: Session; count: number; startedAt: number; fiber: Fiber.Fiber<void> } | undefined
+  #fetch: { session: Session; version: number; startedAt: number; fiber: Fiber.Fiber<void> } | undefined
   /** From the server's `Retry-After`. */
   #notBefore = -Infinity
+  #listedAt = -Infinity
 
   constructor(kind: K, deps: Deps) {
     this.#kind = kind
@@ -62,7 +66,7 @@ export class ListSync<K extends ListKind> {
   }
 
   /** The latest answer, if it came on this session. */
-  on(session: Session | undefined): Answer<Listing.Items[K]> | undefined {
+  answerFrom(session: Session | undefined): Answer<Listing.Items[K]> | undefined {
     return this.#answer?.session === session ? this.#answer : undefined
   }
 
@@ -83,8 +87,16 @@ export class ListSync<K extends ListKind> {
 
   /** Whether there is no list from this session, or the server has announced a change since. */
   isBehind(session: Session): boolean {
-    const answer = this.on(session)
-    return answer?.listing === undefined || answer.listedAt !== session.lists.count(this.#kind)
+    const answer = this.answerFrom(session)
+    return answer?.listing === undefined || answer.listedVersion !== session.changes.version(this.#kind)
+  }
+
+  /** Whether it may have changed with no word: the subscription has a gap, or there is none and the TTL has passed. */
+  isInDoubt(session: Session): boolean {
+    const { connector, owner } = this.#deps
+    if (session.changes.mayMiss()) return true
+    if (session.changes.isFollowing(this.#kind) || this.#now() - this.#listedAt < minAgeMs) return false
+    return connector.caches.lists[this.#kind].fresh(this.#kind, owner) === undefined
   }
 
   /** Whether it is neither behind nor past its TTL. That counts as a cache hit of the reader's. */
@@ -100,17 +112,18 @@ export class ListSync<K extends ListKind> {
   /** Waits for a fetch that began after every change heard so far. Callers share it. */
   load(session: Session): Effect.Effect<void> {
     return Effect.withFiber((caller) => {
-      const count = session.lists.count(this.#kind)
+      const version = session.changes.version(this.#kind)
       const current = this.#fetch
       if (current?.session === session) {
-        const next = current.count === count ? Effect.void : Effect.suspend(() => this.#loadAfter(session, count))
+        const next = current.version === version ? Effect.void : Effect.suspend(() => this.#loadAfter(session, version))
         return Effect.andThen(Fiber.await(current.fiber), next)
       }
       const startedAt = this.#now()
-      if (!session.isOpen() || (startedAt < this.#notBefore && this.on(session) !== undefined)) return Effect.void
-      const fetch = Effect.provideService(this.#fetchOnce(session, count), Foreground, caller.getRef(Foreground))
-      const fiber = this.#deps.fork(fetch)
-      this.#fetch = { session, count, startedAt, fiber }
+      if (!session.isOpen() || (startedAt < this.#notBefore && this.answerFrom(session) !== undefined))
+        return Effect.void
+      const fetch = Effect.provideService(this.#fetchOnce(session, version), Foreground, caller.getRef(Foreground))
+      const fiber = this.#deps.fork(withBrowserOf(caller.context, fetch))
+      this.#fetch = { session, version, startedAt, fiber }
       fiber.addObserver(() => {
         if (this.#fetch?.fiber === fiber) this.#fetch = undefined
       })
@@ -119,7 +132,7 @@ export class ListSync<K extends ListKind> {
   }
 
   /** As `load`, but where there is an answer already it gives up `maxWaitMs` after the fetch began, with a notice. */
-  refresh(session: Session): Effect.Effect<void> {
+  loadOrKeepStale(session: Session): Effect.Effect<void> {
     return Effect.suspend(() => {
       if (!this.hasAnswered()) return this.load(session)
       const waitedMs = this.#now() - (this.#fetch?.startedAt ?? this.#now())
@@ -133,30 +146,33 @@ export class ListSync<K extends ListKind> {
 
   /** The items, fetched again unless they are fresh. If that fails they are the old ones, where those may be shown. */
   read(session: Session): Effect.Effect<ReadonlyArray<Listing.Items[K]>, ListError> {
-    return Effect.withFiber((reader): Effect.Effect<ReadonlyArray<Listing.Items[K]>, ListError> => {
-      const { capability } = Listing.kinds[this.#kind]
-      const peer = this.#deps.connector.settings.name
-      if (!session.has(capability)) return Effect.fail(new MissingCapability({ peer, capability }))
-      return Effect.flatMap(this.isFresh(session, reader.context) ? Effect.void : this.load(session), () => {
-        const { listing, error } = this.on(session) ?? {}
+    const update = Effect.withFiber((reader) =>
+      this.isFresh(session, reader.context) ? Effect.void : this.load(session)
+    )
+    return session.gated(Listing.kinds[this.#kind].capability, () =>
+      Effect.flatMap(update, () => {
+        const { listing, error } = this.answerFrom(session) ?? {}
         if (listing !== undefined && session.isOpen()) return Effect.succeed(listing.items)
         return Effect.fail(error ?? session.notSent())
       })
-    })
+    )
   }
 
   /** Fetches it again after each announced change, and after a failure, once it has been asked for at all. */
   follow(session: Session): Effect.Effect<void> {
     const { connector, owner } = this.#deps
+    /** The version for which the Schedule ran out. */
+    let givenUp: number | undefined
     const isDue = (): boolean => {
-      const answer = this.on(session)
+      if (givenUp === session.changes.version(this.#kind)) return false
+      const answer = this.answerFrom(session)
       if (answer === undefined) return this.isWanted() && !this.isLoading()
       const isWorthRetrying = answer.error === undefined || Replay.isRetryable(answer.error)
-      return this.isBehind(session) && (isWorthRetrying || answer.triedAt !== session.lists.count(this.#kind))
+      return this.isBehind(session) && (isWorthRetrying || answer.triedVersion !== session.changes.version(this.#kind))
     }
     return Effect.gen({ self: this }, function* () {
-      const wake = yield* Broadcast.subscribe([session.lists.events, this.#changes], 1)
-      if (this.isWanted() && this.on(session) === undefined) yield* this.load(session)
+      const wake = yield* Broadcast.subscribe([session.changes.events, this.#changes], 1)
+      if (this.isWanted() && this.answerFrom(session) === undefined) yield* this.load(session)
       while (session.isOpen()) {
         // However many changes come in a burst, they cost one listing at once and one more after a pause.
         const nextPause = Backoff.make<void>(connector.settings.relistSchedule)
@@ -165,6 +181,7 @@ export class ListSync<K extends ListKind> {
             owner.notice({ _tag: "ChangeStorm", list: this.#kind })
           yield* Effect.provideService(this.load(session), Foreground, false)
           pauseMs = Math.max(yield* nextPause(), this.#notBefore - this.#now())
+          if (pauseMs === Infinity) [givenUp, pauseMs] = [this.#answer?.triedVersion, 0]
         }
         yield* Queue.take(wake)
       }
@@ -176,11 +193,11 @@ export class ListSync<K extends ListKind> {
   }
 
   /** Another waiter may have made the fetch that this one needs. */
-  #loadAfter(session: Session, count: number): Effect.Effect<void> {
-    return (this.on(session)?.triedAt ?? -1) >= count ? Effect.void : this.load(session)
+  #loadAfter(session: Session, version: number): Effect.Effect<void> {
+    return (this.answerFrom(session)?.triedVersion ?? -1) >= version ? Effect.void : this.load(session)
   }
 
-  #fetchOnce(session: Session, count: number): Effect.Effect<void> {
+  #fetchOnce(session: Session, version: number): Effect.Effect<void> {
     const { connector, owner } = this.#deps
     const { totalMs, callMs } = connector.settings
     const listed = session.has(Listing.kinds[this.#kind].capability)
@@ -190,23 +207,34 @@ export class ListSync<K extends ListKind> {
       // The request holds nothing of a caller's, and the deadlines have been checked.
       Effect.catchTag("InvalidRequest", Effect.die),
       Effect.result,
-      Effect.map((result) => this.#record(session, count, result))
+      Effect.map((result) => this.#record(session, version, result))
     )
   }
 
-  #record(session: Session, count: number, result: Result.Result<Listing.Listing<Listing.Items[K]>, ListError>): void {
+  #record(
+    session: Session,
+    version: number,
+    result: Result.Result<Listing.Listing<Listing.Items[K]>, ListError>
+  ): void {
     // A fetch on a session that has ended must not replace what a later one gave.
     if (!session.isOpen() && this.#fetch?.session !== session && this.hasAnswered()) return
     const { owner, onChange } = this.#deps
-    const before = this.on(session)
+    const before = this.answerFrom(session)
     if (Result.isSuccess(result)) {
       this.lastKnown = result.success
-      this.#answer = { session, listing: result.success, error: undefined, listedAt: count, triedAt: count }
+      this.#listedAt = this.#now()
+      this.#answer = {
+        session,
+        listing: result.success,
+        error: undefined,
+        listedVersion: version,
+        triedVersion: version
+      }
       for (const data of result.success.notices) owner.notice(data)
     } else {
       const error = result.failure
       const listing = Freshness.mayServeStale(error) ? before?.listing : undefined
-      this.#answer = { session, listing, error, listedAt: before?.listedAt ?? count, triedAt: count }
+      this.#answer = { session, listing, error, listedVersion: before?.listedVersion ?? version, triedVersion: version }
       this.#notBefore = this.#now() + Replay.retryAfterMs(error)
       if (listing !== undefined) owner.notice({ _tag: "Stale", what: this.#kind, reason: error.message })
       // A reader of any other list is given the error itself.

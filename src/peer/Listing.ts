@@ -83,12 +83,12 @@ export const kinds: { readonly [K in ListKind]: Kind<Items[K]> } = {
 /** Every kind of list. */
 export const all: ReadonlyArray<ListKind> = ListKind.literals
 
-/** The list of a server that does not declare the capability for it. */
+/** The list of a server that does not declare the capability for it. It may declare it to another user. */
 export const empty: Listing<never> = {
   items: [],
   byKey: new Map<string, never>(),
   notices: [],
-  source: { revision: "", isPublic: true, texts: [], cycled: false }
+  source: { revision: "", isPublic: false, texts: [], cycled: false }
 }
 
 /** Whether a tool passes the operator's filters, which may give its own name or its address. */

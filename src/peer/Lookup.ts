@@ -19,7 +19,7 @@ export interface Query<K extends Kind> {
   readonly list: ListSync<K>
   /** The server's own name for it. */
   readonly localName: string
-  /** A decision rests on it, so it must be from after every announced change, however long that takes. */
+  /** A decision rests on it, so it must be from after every change that was announced before the call. */
   readonly mustBeCurrent: boolean
 }
 
@@ -30,15 +30,16 @@ const catchUp = Effect.fnUntraced(function* <K extends Kind>(
   { kind, list, localName, mustBeCurrent }: Query<K>,
   session: Session
 ) {
-  const isListed = list.on(session)?.listing?.byKey.has(localName) === true
+  const isListed = list.answerFrom(session)?.listing?.byKey.has(localName) === true
   if (isListed && !mustBeCurrent)
-    return list.on(session)?.error === undefined ? yield* list.refresh(session) : undefined
-  if (session.lists.mayMiss() && list.on(session) !== undefined) session.lists.expire(kind)
+    return list.answerFrom(session)?.error === undefined ? yield* list.loadOrKeepStale(session) : undefined
+  const isInDoubt = mustBeCurrent ? list.isInDoubt(session) : session.changes.mayMiss()
+  if (isInDoubt && list.answerFrom(session) !== undefined) session.changes.expire(kind)
   // The call before this one may have just added it.
   if (!list.isBehind(session) && !list.isLoading()) return
   for (let listings = 0; listings < (mustBeCurrent ? maxListings : 1); listings++) {
     yield* list.load(session)
-    if (!list.isBehind(session) || list.on(session)?.error !== undefined) return
+    if (!list.isBehind(session) || list.answerFrom(session)?.error !== undefined) return
   }
 })
 
@@ -49,13 +50,13 @@ export const find = <K extends Kind>(
   call: Call.Call
 ): Effect.Effect<Items[K] | undefined, PeerUnavailable | RequestTimeout | TransportError> => {
   const { kind, list, localName, mustBeCurrent } = query
-  const known = list.on(session)?.listing?.byKey.get(localName)
-  if (known !== undefined && !list.isBehind(session) && !(mustBeCurrent && session.lists.mayMiss()))
+  const known = list.answerFrom(session)?.listing?.byKey.get(localName)
+  if (known !== undefined && !list.isBehind(session) && !(mustBeCurrent && list.isInDoubt(session)))
     return Effect.succeed(known)
 
   return Effect.flatMap(Call.bounded(call, methods[kind], catchUp(query, session)), (): ReturnType<typeof find<K>> => {
     if (!session.isOpen()) return Effect.fail(session.notSent())
-    const { listing, error } = list.on(session) ?? {}
+    const { listing, error } = list.answerFrom(session) ?? {}
     const found = listing?.byKey.get(localName)
     const isInDoubt = list.isBehind(session) && (mustBeCurrent || found === undefined)
     return error !== undefined && isInDoubt

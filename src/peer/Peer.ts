@@ -1,8 +1,8 @@
 /**
  * Peers as Layers. Building one starts nothing and cannot fail: it says how to reach a server and what to allow it.
  *
- * Each constructor is a function that gives a fresh Layer. Layers are memoised by identity, so a constant one that was
- * provided with two transports would connect to the first of them twice.
+ * Each is a fresh Layer. Effect would otherwise build one that is used twice only once, and the second use would get
+ * the transport, the credentials and the policies of the first.
  */
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
@@ -47,14 +47,14 @@ export interface StdioOptions extends Options, Stdio.Options {}
 
 /** A peer that runs as a child process. */
 export const stdio = (options: StdioOptions): Layer.Layer<Peer, never, ChildProcessSpawner> =>
-  Layer.provide(layer({ name: options.command, ...options }), Stdio.layer(options))
+  Layer.fresh(Layer.provide(layer({ name: options.command, ...options }), Stdio.layer(options)))
 
 /** The options of `http`. */
 export interface HttpOptions<R = never> extends Options, HttpTransport.Options<R> {}
 
 /** A peer at a URL: Streamable HTTP, or the older HTTP+SSE if it is allowlisted and turns out to speak that. */
 export const http = <R = never>(options: HttpOptions<R>): Layer.Layer<Peer, never, HttpClient | NoInfer<R>> =>
-  Layer.provide(layer(options), HttpTransport.layer<R>(options))
+  Layer.fresh(Layer.provide(layer(options), HttpTransport.layer<R>(options)))
 
 /** A peer that is always unavailable, for this reason. A bad config entry becomes one. */
 export const unusable = (error: InvalidConfig, options: Options = {}): Layer.Layer<Peer> =>

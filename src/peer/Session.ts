@@ -11,14 +11,8 @@ import type { JsonObject } from "../internal/Json.ts"
 import * as Json from "../internal/Json.ts"
 import type { IdentityMismatch } from "../protocol/NegotiationError.ts"
 import type { ListKind } from "../protocol/Notice.ts"
-import type {
-  DeliveryError,
-  InputFailed,
-  InvalidOutput,
-  RequestError,
-  TransportError
-} from "../protocol/RequestError.ts"
-import { InvalidRequest, InvalidResult, MissingCapability } from "../protocol/RequestError.ts"
+import type { DeliveryError, InputFailed, InvalidOutput, RequestError } from "../protocol/RequestError.ts"
+import { InvalidRequest, InvalidResult, MissingCapability, TransportError } from "../protocol/RequestError.ts"
 import { quote } from "../internal/Text.ts"
 import * as Wire from "../protocol/Wire.ts"
 import type { Owner } from "../rpc/Owner.ts"
@@ -53,6 +47,10 @@ export interface RawRequest {
 /** How a request fails that is only sent to a server which declared the capability for it. */
 export type GatedError = RequestError | MissingCapability
 
+/** The error of a request that is not sent, because its session is an earlier login's. */
+export const loginChanged = (peer: string): TransportError =>
+  new TransportError({ peer, reason: "closed", outcome: "not-sent", detail: "has another login now" })
+
 const decodePrompt = Decode.make(Wire.GetPromptResult)
 const decodeRead = Decode.make(Wire.ReadResourceResult)
 const decodeCompletion = Decode.make(Schema.Struct({ completion: Wire.Completion }))
@@ -84,24 +82,24 @@ const decoded = <A>(
 
 /** The methods of a connected server. Each takes the call that it is a part of. */
 export class Session {
-  readonly lists: ListChanges
-  /** What `loginChanges` gave when the session began. */
-  readonly login: number | undefined
+  readonly changes: ListChanges
+  /** What `currentLogin` gave when the session began. */
+  readonly openedLogin: number | undefined
   readonly #connection: Negotiated
   readonly #rediscovery: Rediscovery
   #watched: ResourceWatch.ResourceWatch | undefined
 
   constructor(connection: Negotiated, login: number | undefined) {
     this.#connection = connection
-    this.login = login
-    this.lists = new ListChanges(connection)
+    this.openedLogin = login
+    this.changes = new ListChanges(connection)
     this.#rediscovery = new Rediscovery(connection, (reason, isChanged) => this.#rediscovered(reason, isChanged))
     this.#reportWants()
   }
 
-  /** Set where the credentials can change. It differs from `login` once they are another login's. */
-  get loginChanges(): Effect.Effect<number> | undefined {
-    return this.#connection.rpc.loginChanges
+  /** Set where the credentials can change. It differs from `openedLogin` once they are another login's. */
+  get currentLogin(): Effect.Effect<number> | undefined {
+    return this.#connection.rpc.currentLogin
   }
 
   description(): Description {
@@ -187,7 +185,7 @@ export class Session {
   /** From the cache while it is fresh. */
   readResource(uri: string, call: Call.Call): Effect.Effect<Wire.ReadResourceResult, GatedError | InputFailed> {
     const fetch = Effect.suspend(() => this.#fetchResource(uri, call))
-    return this.#gated("resources", () =>
+    return this.gated("resources", () =>
       // The caller's own `_meta` is a parameter like any other, and the cache is keyed by URI alone.
       call.meta === undefined
         ? this.#connection.caches.reads.get(uri, call, fetch)
@@ -198,12 +196,12 @@ export class Session {
   /** Ends with the session. */
   watch(uri: string, owner: Owner): Stream.Stream<ResourceWatch.ResourceEvent, MissingCapability> {
     const watch = () => (this.#watched ??= ResourceWatch.make(this.#connection)).watch(uri, owner)
-    return Stream.unwrap(this.#gated("resources.subscribe", () => Effect.sync(watch)))
+    return Stream.unwrap(this.gated("resources.subscribe", () => Effect.sync(watch)))
   }
 
   complete(params: CompletionRequest, call: Call.Call): Effect.Effect<Wire.Completion, GatedError> {
     const method = "completion/complete"
-    return this.#gated("completions", () =>
+    return this.gated("completions", () =>
       Effect.flatMap(this.#request({ method, params: { ...params } }, call), (result) =>
         Effect.mapEager(decoded(call, method, decodeCompletion, result), ({ completion }) => completion)
       )
@@ -219,10 +217,11 @@ export class Session {
         new InvalidRequest({ peer: call.peer, method, detail: "it is one of the protocol's own methods" })
       )
     if (Json.isObject(_meta)) call.meta = { ..._meta, ...call.meta }
-    return this.#gated(capability, () => this.#requestWithInput({ method, params }, call))
+    return this.gated(capability, () => this.#requestWithInput({ method, params }, call))
   }
 
-  #gated<A, E>(capability: string, send: () => Effect.Effect<A, E>): Effect.Effect<A, E | MissingCapability> {
+  /** Sends only to a server that has declared the capability. */
+  gated<A, E>(capability: string, send: () => Effect.Effect<A, E>): Effect.Effect<A, E | MissingCapability> {
     const peer = this.#connection.target.settings.name
     return Effect.suspend((): Effect.Effect<A, E | MissingCapability> =>
       this.has(capability) ? send() : Effect.fail(new MissingCapability({ peer, capability }))
@@ -265,20 +264,20 @@ export class Session {
 
   #rediscovered(reason: Reason, isChanged: boolean): Effect.Effect<void> {
     if (reason !== "refresh" && !isChanged) return Effect.void
-    const { lists } = this
+    const { changes } = this
     // A legacy server's subscriptions share one stream, which is replaced only if all of them end first.
-    const stop = (reason === "refresh" ? this.#watched?.resubscribe(lists.pause()) : undefined) ?? lists.pause()
-    return Effect.map(Effect.andThen(stop, lists.subscribe()), () => {
+    const stop = (reason === "refresh" ? this.#watched?.resubscribe(changes.pause()) : undefined) ?? changes.pause()
+    return Effect.map(Effect.andThen(stop, changes.subscribe()), () => {
       this.#reportWants()
-      for (const kind of Listing.all) lists.expire(kind)
+      for (const kind of Listing.all) changes.expire(kind)
     })
   }
 }
 
 /** Subscribes to list changes, and gives the session. */
 export const make = Effect.fnUntraced(function* (connection: Negotiated): Effect.fn.Return<Session> {
-  const { loginChanges } = connection.rpc
-  const session = new Session(connection, loginChanges && (yield* loginChanges))
-  yield* session.lists.subscribe()
+  const { currentLogin } = connection.rpc
+  const session = new Session(connection, currentLogin && (yield* currentLogin))
+  yield* session.changes.subscribe()
   return session
 })

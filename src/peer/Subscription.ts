@@ -32,7 +32,11 @@ const isRefusal = (error: RequestError): boolean =>
     ? !HttpStatus.isTransient(error.status ?? 0)
     : error._tag !== "Unauthorized" && !Replay.isRetryable(error)
 
-/** Listens until the subscription is lost, and says why. Gives nothing if its stream went to another user. */
+/** Any other status may be a gateway's, while the server is being deployed. */
+const isFinalRefusal = (error: RequestError): boolean =>
+  isRefusal(error) && (error._tag !== "TransportError" || error.status === 405)
+
+/** Listens until the subscription is lost, and says why. */
 const listenOnce = Effect.fnUntraced(function* (
   { target, era, owner, streams }: Negotiated,
   { filter, minIdleMs }: Subscription,
@@ -40,21 +44,25 @@ const listenOnce = Effect.fnUntraced(function* (
 ) {
   const peer = target.settings.name
   const slot = streams === undefined ? { evicted: Effect.never } : yield* streams(owner, minIdleMs)
-  if (slot === undefined) {
-    const detail = "was not asked, because the host has maxStreams open"
-    return new TransportError({ peer, reason: "busy", outcome: "not-sent", detail })
-  }
+  const noStream = (): TransportError =>
+    new TransportError({
+      peer,
+      reason: "busy",
+      outcome: "not-sent",
+      detail: "has no stream, because the host has maxStreams open"
+    })
+  if (slot === undefined) return noStream()
   const lost = Effect.match(era.listen(filter, listener), {
     onFailure: (error) => error,
     onSuccess: () =>
       new TransportError({ peer, reason: "closed", outcome: "may-have-run", detail: "ended the subscription" })
   })
-  return yield* Effect.raceFirst(lost, Effect.as(slot.evicted, undefined))
+  return yield* Effect.raceFirst(lost, Effect.map(slot.evicted, noStream))
 }, Effect.scoped)
 
 /**
- * Listens, and after each loss listens again with a new id. Gives `paused` if it stopped because its owner is idle,
- * and so should be started again on their next use.
+ * Listens, and after each loss listens again with a new id. Gives `paused` if it should be started again on the next
+ * use: its owner is idle, or the Schedule has run out.
  */
 export const keep = Effect.fnUntraced(
   function* (connection: Negotiated, subscription: Subscription): Effect.fn.Return<"paused" | void> {
@@ -75,12 +83,13 @@ export const keep = Effect.fnUntraced(
       }
       const error = yield* listenOnce(connection, subscription, { opened, event })
       if (!rpc.isOpen()) return
-      subscription.closed(error !== undefined && isRefusal(error))
-      if (error === undefined) break
-      const delayMs = isRefusal(error) ? afterRefusalMs : yield* nextDelay(error, Timer.now(target.clock) - since)
+      subscription.closed(isRefusal(error))
+      const isFinal = isFinalRefusal(error)
+      if (wasOpen && owner.idleMs() !== undefined) break
+      const delayMs = isFinal ? afterRefusalMs : yield* nextDelay(error, Timer.now(target.clock) - since)
       // A stream that was open and then ended is routine: it is reopened, and what it covered is fetched again.
       if (!wasOpen || isRefusal(error) || delayMs === Infinity) degrade(error.message)
-      if (delayMs === Infinity) return
+      if (delayMs === Infinity) return isFinal ? undefined : "paused"
       yield* Effect.sleep(delayMs)
     }
     return "paused"

@@ -1,30 +1,36 @@
 /** One attempt at a tool call on a connected server: find the definition, ask the policies, send. */
 import * as Effect from "effect/Effect"
+import * as Result from "effect/Result"
 import * as Replay from "../core/Replay.ts"
 import type { JsonObject } from "../internal/Json.ts"
 import * as Json from "../internal/Json.ts"
+import * as Text from "../internal/Text.ts"
+import * as JsonRpc from "../protocol/JsonRpc.ts"
 import type { InputFailed, InvalidOutput, RequestError } from "../protocol/RequestError.ts"
 import { InvalidRequest } from "../protocol/RequestError.ts"
 import type { CallDenied, PeerUnavailable, UnknownTool } from "../protocol/RoutingError.ts"
 import type * as Wire from "../protocol/Wire.ts"
 import * as Call from "../rpc/Call.ts"
+import type { Owner } from "../rpc/Owner.ts"
 import type { Connector } from "./Connector.ts"
 import * as Lookup from "./Lookup.ts"
 import * as Enforcement from "./Enforcement.ts"
 import type { ListSync } from "./ListSync.ts"
 import type * as Policy from "./Policy.ts"
-import type { Session } from "./Session.ts"
+import { loginChanged, type Session } from "./Session.ts"
 
 /** A tool call, and what its attempts have found so far. */
 export interface ToolCall extends Replay.State {
   readonly connector: Connector
   readonly localName: string
-  readonly args: object
+  /** Once a policy has seen them, a copy that the caller cannot change. */
+  args: object
+  isCopied: boolean
   /** The caller's word that running it twice is harmless. */
   readonly idempotent: boolean
   readonly notFound: () => UnknownTool
   /** What the policies let through. It is not put to them, or to a person, again. */
-  approved: Policy.Request | undefined
+  approved: { readonly request: Policy.Request; readonly owner: Owner } | undefined
 }
 
 /** How an attempt fails. */
@@ -44,41 +50,66 @@ export const make = (
   connector,
   localName,
   args,
+  isCopied: false,
   idempotent: options?.idempotent === true,
   notFound,
   approved: undefined
 })
 
+const invalid = ({ method }: ToolCall, { peer }: Call.Call, detail: string): Effect.Effect<never, InvalidRequest> =>
+  Effect.fail(new InvalidRequest({ peer, method, detail }))
+
+/** Puts a call to the policies, as the JSON that would be sent. What they allow holds for one login only. */
+const enforce = Effect.fnUntraced(function* (
+  toolCall: ToolCall,
+  policies: ReadonlyArray<Policy.Rules>,
+  tool: Wire.Tool,
+  session: Session,
+  call: Call.Call
+): Effect.fn.Return<void, Error> {
+  if (!toolCall.isCopied) {
+    const copy = Result.try(() => JsonRpc.copyOf(toolCall.args))
+    if (Result.isFailure(copy)) return yield* invalid(toolCall, call, `it is not JSON (${Text.reasonOf(copy.failure)})`)
+    ;[toolCall.args, toolCall.isCopied] = [copy.success, true]
+  }
+  const { name: peer, trust = "untrusted" } = toolCall.connector.settings
+  const { serverInfo } = session.description()
+  const request = { peer, trust, serverInfo, tool, arguments: toolCall.args as JsonObject }
+  if (toolCall.approved?.owner === call.owner && Json.equals(toolCall.approved.request, request)) return
+
+  const currentLogin = session.currentLogin && Call.bounded(call, toolCall.method, session.currentLogin)
+  const login = currentLogin && (yield* currentLogin)
+  yield* Call.withDeadlinePaused(call, Enforcement.enforce(policies, request))
+  if (currentLogin && login !== (yield* currentLogin)) return yield* loginChanged(peer)
+  toolCall.approved = { request, owner: call.owner }
+})
+
 /** The definition to send with, once every policy has allowed it. */
 const authorize = (
   toolCall: ToolCall,
-  args: JsonObject,
   list: ListSync<"tools">,
   session: Session,
   call: Call.Call
 ): Effect.Effect<Wire.Tool, Error> => {
   const { connector, localName, lost } = toolCall
-  const { name: peer, trust = "untrusted" } = connector.settings
   const policies = Enforcement.inReach(connector.services, call.services)
   const query = { kind: "tools", list, localName, mustBeCurrent: policies.length > 0 || lost !== undefined } as const
 
   return Effect.flatMapEager(Lookup.find(query, session, call), (tool): Effect.Effect<Wire.Tool, Error> => {
     if (tool === undefined) return Effect.fail(toolCall.notFound())
-    toolCall.effect = Replay.isRepeatable(tool, trust === "trusted", toolCall.idempotent) ? "idempotent" : "write"
+    const isTrusted = connector.settings.trust === "trusted"
+    toolCall.effect = Replay.isRepeatable(tool, isTrusted, toolCall.idempotent) ? "idempotent" : "write"
     // The server that came back may no longer say that the tool is safe to repeat.
     if (lost !== undefined && toolCall.effect === "write") return Effect.fail(lost)
     if (policies.length === 0) return Effect.succeed(tool)
 
-    const request = { peer, trust, serverInfo: session.description().serverInfo, tool, arguments: args }
-    if (Json.equals(toolCall.approved, request)) return Effect.succeed(tool)
-    const changes = session.lists.count("tools")
-    return Effect.flatMap(Call.withDeadlinePaused(call, Enforcement.enforce(policies, request)), () => {
-      toolCall.approved = request
+    const [version, approved] = [session.changes.version("tools"), toolCall.approved]
+    return Effect.flatMap(enforce(toolCall, policies, tool, session, call), () =>
       // The tool may have changed while a person was deciding.
-      return session.lists.count("tools") === changes
+      toolCall.approved === approved || session.changes.version("tools") === version
         ? Effect.succeed(tool)
-        : authorize(toolCall, args, list, session, call)
-    })
+        : authorize(toolCall, list, session, call)
+    )
   })
 }
 
@@ -89,17 +120,16 @@ export const attempt = (
   session: Session,
   call: Call.Call
 ): Effect.Effect<Wire.CallToolResult, Error> => {
-  const { args, method } = toolCall
-  if (!Json.isObject(args))
-    return Effect.fail(new InvalidRequest({ peer: call.peer, method, detail: "its arguments are not an object" }))
-  const send = (tool: Wire.Tool): Effect.Effect<Wire.CallToolResult, Error> => session.callTool(tool, args, call)
+  if (!Json.isObject(toolCall.args)) return invalid(toolCall, call, "its arguments are not an object")
+  const send = (tool: Wire.Tool): Effect.Effect<Wire.CallToolResult, Error> =>
+    session.callTool(tool, toolCall.args as JsonObject, call)
 
-  return Effect.flatMapEager(authorize(toolCall, args, list, session, call), (tool) =>
+  return Effect.flatMapEager(authorize(toolCall, list, session, call), (tool) =>
     Effect.catch(send(tool), (error) => {
       if (error._tag !== "HeaderMismatch") return Effect.fail(error)
       // The tool's header annotations may have changed since it was listed, so it gets one more try.
-      session.lists.expire("tools")
-      return Effect.matchEffect(authorize(toolCall, args, list, session, call), {
+      session.changes.expire("tools")
+      return Effect.matchEffect(authorize(toolCall, list, session, call), {
         onFailure: () => Effect.fail(error),
         onSuccess: send
       })

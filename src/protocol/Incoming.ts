@@ -25,7 +25,8 @@ const withoutSecrets = (value: unknown, secrets: ReadonlyArray<string>): unknown
 /** An error goes into messages and logs, and may echo credentials. Data that the client acts on must stay as it is. */
 const redacted = (error: JsonRpc.ErrorObject, secrets: ReadonlyArray<string>): unknown => {
   const isActedOn = JsonRpc.isModernCode(error.code) || error.code === JsonRpc.Code.urlElicitationRequired
-  return isActedOn ? { ...error, message: withoutSecrets(error.message, secrets) } : withoutSecrets(error, secrets)
+  const { code, message, data } = error
+  return { code, message: withoutSecrets(message, secrets), data: isActedOn ? data : withoutSecrets(data, secrets) }
 }
 
 const sort = (message: unknown, text: string, isTooDeep: boolean, secrets: Secrets): Incoming => {

@@ -100,3 +100,6 @@ export const serialize = (id: number, { method, params, meta, interactive }: Req
   const members = joined(stringify(params).slice(1, -1), metaMembers === "" ? "" : `"_meta":{${metaMembers}}`)
   return `{"jsonrpc":"2.0","id":${id},"method":${JSON.stringify(method)},"params":{${members}}}`
 }
+
+/** Arguments as a server would read them. Throws where `serialize` would. */
+export const copyOf = (args: object): JsonObject => ExactJson.parse(stringify(args as JsonObject)) as JsonObject

@@ -29,7 +29,6 @@ export const Notice = Schema.Union([
   /** For the operator alone, about a process that serves users. */
   notice("ProcessEnded", { detail: String, stderr: String }),
   notice("ProcessStopped", {}),
-  notice("PeerReplaced", {}),
   notice("CapabilityMissing", { capability: String }),
   notice("FallbackUsed", { capability: String, reason: Schema.Literals(["missing", "unavailable"]) }),
   notice("Renamed", { list: ListKind, items: Schema.Array(Schema.Struct({ localName: String, name: String })) }),
@@ -69,8 +68,6 @@ const describe = (data: NoticeData): string => {
       return describeExit(data.detail, data.stderr).trimEnd()
     case "ProcessStopped":
       return "was stopped while idle, to make room for another user's process. It starts again when it is needed."
-    case "PeerReplaced":
-      return "is now a peer of the operator's, so your own peer of that name was removed."
     case "CapabilityMissing":
       return `lacks the wanted capability ${quote(data.capability)}.`
     case "FallbackUsed":

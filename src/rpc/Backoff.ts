@@ -21,5 +21,5 @@ export const make = <E>(schedule: Schedule.Schedule<unknown, E>): Backoff<E> => 
         onFailure: () => Infinity,
         onSuccess: ([, delay]) => Math.max(Duration.toMillis(delay), retryAfterMs(error))
       })
-    })
+    }).pipe(Effect.catchDefect((defect) => Effect.as(Effect.logError("A Schedule threw.", defect), Infinity)))
 }

@@ -7,6 +7,7 @@ import type { DeliveryError, InvalidRequest, InvalidResult, RequestTimeout } fro
 import * as Call from "./Call.ts"
 import type { Owner } from "./Owner.ts"
 import type { Fork } from "../internal/Fork.ts"
+import * as Limiter from "../internal/Limiter.ts"
 import * as Timer from "../internal/Timer.ts"
 
 /** How a request fails before its reply is even read. */
@@ -33,6 +34,7 @@ export interface InFlight {
   readonly id: number
   readonly exchange: Exchange
   readonly resume: (reply: Effect.Effect<JsonObject, ExchangeError>) => void
+  readonly permits: ReadonlyArray<Limiter.Permit> | undefined
   /** When silence ends it. Progress moves this. */
   idleAt: number
   /** How many handlers or logins are stopping its clocks. */
@@ -84,12 +86,13 @@ export class Pending {
     return this.#requests
   }
 
-  add(id: number, exchange: Exchange, resume: InFlight["resume"]): InFlight {
+  add(id: number, exchange: Exchange, resume: InFlight["resume"], permits: InFlight["permits"]): InFlight {
     const idleAt = this.#now() + exchange.call.idleMs
     const request: InFlight = {
       id,
       exchange,
       resume,
+      permits,
       idleAt,
       pauses: 0,
       pausedAt: 0,
@@ -133,6 +136,15 @@ export class Pending {
       () => effect,
       () => Effect.sync(() => paused.forEach((request) => this.#unpause(request)))
     )
+  }
+
+  /** As `pausing`, for a request that has no socket meanwhile, and so lets others have its permits. */
+  setAside<A, E>(id: number, effect: Effect.Effect<A, E>): Effect.Effect<A, E> {
+    const request = this.#requests.get(id)
+    if (request === undefined) return effect
+    const { permits = [] } = request
+    const retake = () => (this.#requests.has(id) ? Limiter.takeAll(permits) : undefined) ?? Effect.void
+    return this.pausing([request], Effect.andThen(Limiter.releaseAll(permits), Effect.tap(effect, retake)))
   }
 
   /** The calls that a message of the server's own may be about, or nothing if they are not all one user's. */

@@ -19,7 +19,8 @@ import * as Wire from "../protocol/Wire.ts"
 import type { Connection, Outgoing, Receiver, Transport } from "../transport/Transport.ts"
 import * as Call from "./Call.ts"
 import type { Owner } from "./Owner.ts"
-import type { Limiter } from "../internal/Limiter.ts"
+import * as Limiter from "../internal/Limiter.ts"
+import * as Permits from "./Permits.ts"
 import * as Pending from "./Pending.ts"
 import * as Fork from "../internal/Fork.ts"
 
@@ -33,22 +34,12 @@ export interface Inbound {
   readonly timedOut?: (method: string) => void
 }
 
-/** A request needs a permit of its peer's, and then one of its host's. */
-export interface Limiters {
-  /** Keyed by user. */
-  readonly peer: Limiter
-  /** Keyed by peer. */
-  readonly host: Limiter
-  /** Apart from requests, which may be waiting for what these carry. Keyed by peer. */
-  readonly notifications: Limiter
-}
-
 /** What all connections to one peer have in common. */
 export interface Target extends Call.Target {
   readonly transport: Transport["Service"]
   readonly nextId: () => number
   /** What bounds the sockets of an HTTP peer. */
-  readonly limiters: Limiters | undefined
+  readonly limiters: Permits.Limiters | undefined
 }
 
 const decodeProgress = Decode.make(Wire.Progress)
@@ -89,7 +80,7 @@ export class Rpc {
   ): Effect.fn.Return<Rpc, DeliveryError | InvalidConfig, Scope.Scope> {
     const scope = yield* Scope.fork(yield* Effect.scope)
     const rpc = new Rpc(target, owner, Fork.make(yield* Effect.context<never>(), scope), scope, onNoise)
-    rpc.#connection = yield* target.transport.connect(rpc.#receiver()).pipe(
+    rpc.#connection = yield* target.transport.connect(rpc.#receiver(owner)).pipe(
       Scope.provide(scope),
       Effect.onError(() => rpc.close)
     )
@@ -101,8 +92,8 @@ export class Rpc {
     return this.#connection?.listen
   }
 
-  get loginChanges(): Connection["loginChanges"] {
-    return this.#connection?.loginChanges
+  get currentLogin(): Connection["currentLogin"] {
+    return this.#connection?.currentLogin
   }
 
   /** Waits until it takes no more requests, and says why. */
@@ -136,13 +127,13 @@ export class Rpc {
 
   /** Sends a request and gives its reply, unread. Interruption and deadlines cancel it on the server. */
   request(exchange: Pending.Exchange): Effect.Effect<JsonObject, Pending.ExchangeError> {
-    const { limiters, settings } = this.#target
+    const { limiters } = this.#target
     // A subscription would keep its permit for ever. Streams have a limit of their own.
     if (limiters === undefined || exchange.onEvent !== undefined) return this.#send(exchange)
-    const { call, method } = exchange
+    const permits = Permits.forRequest(limiters, exchange)
     // The wait for a permit counts against the call's total deadline. Its deadline for silence begins when it is sent.
-    const wait = (granted: Effect.Effect<void>) => Call.bounded(call, method, granted)
-    return limiters.peer.run(call.owner.user, limiters.host.run(settings.name, this.#send(exchange), wait), wait)
+    const limit = (wait: Effect.Effect<void>) => Call.bounded(exchange.call, exchange.method, wait)
+    return Limiter.holding(permits, this.#send(exchange, permits), limit)
   }
 
   /** Sends a notification or a reply, and gives its text. */
@@ -173,7 +164,10 @@ export class Rpc {
     return new TransportError({ peer, reason: "closed", outcome: "not-sent", detail, exitCode, stderr })
   }
 
-  #send(exchange: Pending.Exchange): Effect.Effect<JsonObject, Pending.ExchangeError> {
+  #send(
+    exchange: Pending.Exchange,
+    permits?: ReadonlyArray<Limiter.Permit>
+  ): Effect.Effect<JsonObject, Pending.ExchangeError> {
     return Effect.callback((resume) => {
       const { method, headers, call, watcher } = exchange
       if (this.#connection === undefined || !this.#isOpen) return resume(Effect.fail(this.notSent()))
@@ -185,7 +179,7 @@ export class Rpc {
         const detail = `it is not JSON (${Text.reasonOf(cause)})`
         return resume(Effect.fail(new InvalidRequest({ peer: call.peer, method, detail })))
       }
-      const request = this.pending.add(id, exchange, resume)
+      const request = this.pending.add(id, exchange, resume, permits)
       if (watcher !== undefined) {
         this.#watched = (this.#watched ?? new Map()).set(id, watcher)
         watcher.sent(id, text)
@@ -230,7 +224,7 @@ export class Rpc {
     this.#closed(new TransportError({ peer, reason: "closed", outcome: "may-have-run", detail: "was disconnected" }))
   }
 
-  #receiver(): Receiver {
+  #receiver(owner: Owner): Receiver {
     const { settings, limiters } = this.#target
     const { name: peer, limits, resumeSchedule } = settings
     const { pending } = this
@@ -244,11 +238,9 @@ export class Rpc {
       },
       awaits: (id) => pending.requests.has(id),
       failed: (id, error) => this.#settle(pending.requests.get(id), Effect.fail(error)),
-      pausing: (id, effect) => {
-        const request = pending.requests.get(id)
-        return request === undefined ? effect : pending.pausing([request], effect)
-      },
-      throttle: (exchange) => limiters?.notifications.run(peer, exchange) ?? exchange,
+      pausing: (id, effect) => pending.setAside(id, effect),
+      throttle: (exchange) =>
+        limiters ? Effect.suspend(() => Limiter.holding(Permits.forNotification(limiters, owner), exchange)) : exchange,
       retired: (error) => this.retire(error),
       closed: (error) => this.#closed(error)
     }

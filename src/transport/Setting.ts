@@ -6,7 +6,9 @@ import { quote } from "../internal/Text.ts"
 import type { Secret } from "./Secret.ts"
 
 /** A string or a `Redacted`, given directly or by a `Config`. */
-export type Setting = Secret | Config.Config<Secret | URL>
+export type Setting = Secret | Config.Config<Value>
+
+type Value = Secret | URL | number | boolean
 
 /** Why an option cannot be used. It becomes an `InvalidConfig` once the peer's name is known. */
 export interface Invalid {
@@ -22,9 +24,10 @@ const explain = ({ cause }: Config.ConfigError): string => {
     : `The Config variable ${quote(first.path.map(String).join("_"))} is not set, or is not valid. Set it.`
 }
 
-const asText = (value: Secret | URL): Secret => (value instanceof URL ? value.href : value)
+const asText = (value: Value): Secret =>
+  value instanceof URL || typeof value === "number" || typeof value === "boolean" ? String(value) : value
 
-const isConfig = (setting: Setting | URL): setting is Config.Config<Secret | URL> => Effect.isEffect(setting)
+const isConfig = (setting: Setting | URL): setting is Config.Config<Value> => Effect.isEffect(setting)
 
 /** The value of the option `key`. */
 export const read = (key: string, setting: Setting | URL): Effect.Effect<Secret, Invalid> =>

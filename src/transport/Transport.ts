@@ -39,7 +39,7 @@ export interface Connection {
    */
   readonly listen?: ((opened: (isResumed: boolean) => void) => Effect.Effect<void, DeliveryError>) | undefined
   /** Set where the credentials can change. Counts the times that they have become another login's. */
-  readonly loginChanges?: Effect.Effect<number> | undefined
+  readonly currentLogin?: Effect.Effect<number> | undefined
 }
 
 /** The client's end of a connection, to which a transport reports all that happens. */
@@ -55,7 +55,7 @@ export interface Receiver {
   readonly awaits: (request: number) => boolean
   /** This request will get no reply. Does nothing once it has one. */
   readonly failed: (request: number, error: DeliveryError) => void
-  /** Runs an Effect, such as a login, while a request's deadlines stand still. */
+  /** Runs an Effect, such as a login, between two tries of a request. Its deadlines are paused meanwhile. */
   readonly pausing: <A, E>(request: number, effect: Effect.Effect<A, E>) => Effect.Effect<A, E>
   /** Runs an exchange that is no request, such as a notification, once the host can spare a socket for it. */
   readonly throttle: <A, E, R>(exchange: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>

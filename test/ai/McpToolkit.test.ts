@@ -30,6 +30,19 @@ const names = Effect.map(McpToolkit.all, ({ tools }) => Object.keys(tools))
 const as = (key: string) => AuthContext.provide({ key })
 
 describe("McpToolkit", () => {
+  it.effect("holds its calls to a policy that its Effect was given", () =>
+    Effect.gen(function* () {
+      const server = ScriptedServer.make({ tools: ["wipe"] })
+      const guarded = Effect.provide(McpToolkit.all, Policy.layer({ decide: () => Effect.succeed(Policy.deny("no")) }))
+      const turns = Effect.forEach([guarded, McpToolkit.all], (toolkit) => turn(toolkit, ["wipe"]))
+      expect((yield* using({ p: server.peer() }, turns)).map(({ results }) => results[0].isFailure)).toEqual([
+        true,
+        false
+      ])
+      expect(server.received("tools/call")).toHaveLength(1)
+    })
+  )
+
   it.effect("lets generateText use a modern and a legacy server that share a tool name", () =>
     Effect.gen(function* () {
       const inputSchema = { $schema: "http://json-schema.org/draft-07/schema#", type: "object", "x-vendor": [null] }

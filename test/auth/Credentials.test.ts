@@ -10,8 +10,8 @@ const withToken = (token: string) => AuthContext.provide({ key: "ann", credentia
 scenario("a connection with a context's token never runs the peer's own auth", function* ({ as, mcp, url }) {
   as.access.set("anns", "")
   const auth = Credentials.orElse(() => Effect.die("the peer's own auth ran"))
-  const { call, loginChanges } = yield* withToken("anns")(open(auth, url))
-  expect(loginChanges).toBeUndefined()
+  const { call, currentLogin } = yield* withToken("anns")(open(auth, url))
+  expect(currentLogin).toBeUndefined()
   expect(yield* withToken("anns")(call)).toBe("anns")
   expect(yield* Effect.flip(withToken("expired")(call))).toMatchObject({ reason: "rejected" })
   expect(yield* Effect.flip(call)).toMatchObject({ _tag: "Unauthorized", reason: "failed" })

@@ -24,7 +24,7 @@ export const withPerson = Effect.provide(person)
 
 /** A connection. Running `call` makes one call, and gives the token that the server accepted. */
 export const open = Effect.fnUntraced(function* <R>(auth: Auth.Auth<R>, url: string, peer = "docs") {
-  const { challenged, headers, loginChanges } = yield* auth({ peer, url: new URL(url) })
+  const { challenged, headers, currentLogin } = yield* auth({ peer, url: new URL(url) })
   const call = Effect.gen(function* () {
     for (let attempt = 1; ; attempt++) {
       const sent = yield* headers
@@ -36,7 +36,7 @@ export const open = Effect.fnUntraced(function* <R>(auth: Auth.Auth<R>, url: str
       yield* challenged({ status: response.status, wwwAuthenticate, sent, attempt })
     }
   })
-  return { call, loginChanges }
+  return { call, currentLogin }
 })
 
 /** The `call` of a new connection. */

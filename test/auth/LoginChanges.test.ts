@@ -10,9 +10,9 @@ const oauth = Auth.oauth()
 
 /** A connection whose `hasChanged` says whether the count has grown since it was last read. */
 const watch = Effect.fnUntraced(function* <R>(auth: Auth.Auth<R>, url: string) {
-  const { call, loginChanges } = yield* open(Credentials.orElse(auth), url)
-  let last = yield* loginChanges!
-  const hasChanged = Effect.map(loginChanges!, (count) => {
+  const { call, currentLogin } = yield* open(Credentials.orElse(auth), url)
+  let last = yield* currentLogin!
+  const hasChanged = Effect.map(currentLogin!, (count) => {
     expect(count).toBeGreaterThanOrEqual(last)
     return last < (last = count)
   })
@@ -21,7 +21,7 @@ const watch = Effect.fnUntraced(function* <R>(auth: Auth.Auth<R>, url: string) {
 
 scenario("a fixed token and no credentials have no count", function* ({ url }) {
   for (const auth of [Auth.bearer(Redacted.make("fixed")), undefined]) {
-    expect((yield* open(Credentials.orElse(auth), url)).loginChanges).toBeUndefined()
+    expect((yield* open(Credentials.orElse(auth), url)).currentLogin).toBeUndefined()
   }
 })
 

@@ -1,9 +1,10 @@
 import { describe, expect, it } from "@effect/vitest"
-import { Effect, Fiber } from "effect"
-import { Policy } from "effect-mcp-host"
+import { Effect, Fiber, Layer } from "effect"
+import { Input, Peer, Policy, Transport } from "effect-mcp-host"
 import { Reply, ScriptedServer } from "effect-mcp-host/testing"
+import { inMemory } from "../fixtures/http/Network.ts"
 import { advance, during, hostOf, multiUserHostOf, settle } from "../support.ts"
-import { as, begin, cancelled, collect, gate, names, noticed, serve, serveUsers, text } from "./world.ts"
+import { as, begin, cancelled, collect, form, gate, names, noticed, serve, serveUsers, text } from "./world.ts"
 
 const users = (count) => Array.from({ length: count }, (_, index) => `user${index}`)
 const all = (effects) => Effect.all(effects, { concurrency: "unbounded" })
@@ -48,6 +49,52 @@ describe("HTTP requests", () => {
       const { host } = yield* serveUsers({ kind: "http", on })
       yield* begin(as("alice", many(500, host.callTool("p/echo"))))
       expect(yield* as("bob", many(50, text(host.callTool("p/echo"))))).toHaveLength(50)
+    })
+  )
+
+  it.effect("of one user to many peers do not either", () =>
+    Effect.gen(function* () {
+      const { host } = yield* serveUsers({ kind: "http" }, {}, { maxRequests: 20 })
+      const hung = ScriptedServer.make({ kind: "http", tools: ["t"], on: { "tools/call": Reply.silence } })
+      for (const name of ["a", "b", "c"])
+        yield* begin(as("alice", Effect.andThen(host.setPeer(name, hung.peer()), many(20, host.callTool(`${name}/t`)))))
+      expect(yield* as("bob", many(5, host.callTool("p/echo")))).toHaveLength(5)
+      expect(hung.received("tools/call")).toHaveLength(16)
+    })
+  )
+
+  it.effect("of two users take turns", () =>
+    Effect.gen(function* () {
+      const script = { kind: "http", on: { "tools/call": () => Effect.sleep(1000) } }
+      const { host, server } = yield* serveUsers(script, {}, { maxRequests: 1 })
+      for (const user of ["alice", "bob"]) yield* begin(as(user, many(5, host.callTool("p/echo"))))
+      yield* Effect.replicateEffect(advance(1000), 3)
+      expect(server.received("tools/call").map(({ context }) => context)).toEqual(["alice", "alice", "bob", "alice"])
+    })
+  )
+
+  it.effect("that a legacy server's question is holding do not hold up the handler's own", () =>
+    Effect.gen(function* () {
+      const ask = ({ params, ask }) =>
+        params.name === "outer" ? Effect.asVoid(ask("elicitation/create", form())) : undefined
+      const script = { era: "legacy", kind: "http", tools: ["outer", "inner"], prompts: [], on: { "tools/call": ask } }
+      const answer = () => Effect.as(Effect.all([host.prompts, many(2, host.callTool("inner"))]), { action: "decline" })
+      const { host, sent } = yield* Effect.provide(serve(script, {}, { maxRequests: 1 }), Input.layer({ form: answer }))
+      expect(yield* many(3, text(host.callTool("outer")))).toEqual(Array(3).fill("p:outer"))
+      expect(sent("tools/call")).toHaveLength(9)
+    })
+  )
+
+  it.effect("that wait for a login leave their turn to others", () =>
+    Effect.gen(function* () {
+      const client = inMemory(({ message }) =>
+        message.params?.arguments?.login ? new Response(null, { status: 401 }) : undefined
+      )
+      const auth = () => Effect.succeed({ headers: Effect.succeed({}), challenged: () => Effect.never })
+      const p = Layer.provide(Peer.http({ url: "https://mcp.test", auth }), client.layer)
+      const host = yield* hostOf({ p }, { maxRequests: 1 })
+      yield* Effect.andThen(host.ready, begin(host.callTool("echo", { login: true })))
+      expect(yield* host.callTool("echo")).toEqual({ content: [] })
     })
   )
 
@@ -151,5 +198,59 @@ it.effect("a silent process holds up the next one for five seconds at most", () 
     const silent = ScriptedServer.make({ on: { "server/discover": Reply.silence } })
     const host = yield* hostOf({ a: silent.peer(), b: ScriptedServer.make({ tools: ["t"] }).peer() }, { maxStarts: 1 })
     expect(yield* during("5 seconds", text(host.callTool("b/t")))).toBe("scripted:t")
+  })
+)
+
+it.effect("a user who holds every stream gives one up, and polls instead", () =>
+  Effect.gen(function* () {
+    const { host } = yield* serveUsers(
+      { kind: "http", resources: [], capabilities: { resources: { subscribe: true } } },
+      {},
+      { maxStreams: 2 }
+    )
+    const seen = []
+    for (const [user, uri] of [
+      ["alice", "r:1"],
+      ["alice", "r:2"],
+      ["bob", "r:3"]
+    ])
+      seen.push(yield* collect(as(user, host.subscribe("p", uri))))
+    yield* advance("5 seconds")
+    expect(seen.map((events) => events.map(({ reason }) => reason))).toEqual([
+      ["opened"],
+      ["opened", "polled"],
+      ["opened"]
+    ])
+  })
+)
+
+it.effect("a user's new process waits for the one that their eviction is still stopping", () =>
+  Effect.gen(function* () {
+    const server = ScriptedServer.make({ tools: ["echo"] })
+    const events = []
+    const stop = Effect.suspend(() =>
+      events.length === 1
+        ? Effect.delay(
+            Effect.sync(() => events.push("stopped")),
+            2000
+          )
+        : Effect.void
+    )
+    const life = Effect.acquireRelease(
+      Effect.sync(() => events.push("started")),
+      () => stop
+    )
+    const slowToStop = Layer.effect(
+      Transport.Transport,
+      Transport.Transport.useSync((real) => ({
+        ...real,
+        connect: (receiver) => Effect.andThen(life, real.connect(receiver))
+      }))
+    )
+    const p = Peer.layer().pipe(Layer.provide(slowToStop), Layer.provide(server.layer))
+    const host = yield* multiUserHostOf({ p }, { start: "onDemand" })
+    yield* Effect.andThen(as("alice", host.callTool("p/echo")), advance("15 minutes"))
+    yield* during(2000, as("alice", host.callTool("p/echo")))
+    expect(events).toEqual(["started", "stopped", "started"])
   })
 )

@@ -1,9 +1,11 @@
 /** When the cause of a fault is gone, the next use works. */
 import { describe, expect, it } from "@effect/vitest"
-import { Clock, Effect, Fiber, Schedule, Stream } from "effect"
-import { TransportError } from "effect-mcp-host"
+import { Clock, Effect, Fiber, Layer, Redacted, Schedule, Stream } from "effect"
+import { Auth, Peer, TransportError } from "effect-mcp-host"
 import { Reply, ScriptedServer } from "effect-mcp-host/testing"
-import { advance, during, hostOf, settle } from "../support.ts"
+import { inMemory } from "../fixtures/http/Network.ts"
+import { connectTo } from "../peer/connect.ts"
+import { advance, during, hostOf, multiUserHostOf, settle } from "../support.ts"
 import {
   as,
   begin,
@@ -56,15 +58,36 @@ it.effect("listings start a process that keeps being refused less and less often
 )
 
 describe("a subscription", () => {
-  it.effect("whose reopening meets a 401 says so, and is tried again", () =>
+  it.effect.each([401, 404])("whose reopening meets a %i says so, and is tried again", (status) =>
     Effect.gen(function* () {
       const { host, server } = yield* serve({ kind: "http", ttlMs: 3_600_000 })
       yield* server.update({
-        on: { "subscriptions/listen": ({ count }) => (count === 2 ? Reply.status(401) : undefined) }
+        on: { "subscriptions/listen": ({ count }) => (count === 2 ? Reply.status(status) : undefined) }
       })
       yield* Effect.andThen(server.dropSubscriptions, pass(3))
       yield* Effect.andThen(server.update({ tools: ["a", "b"] }), pass(1))
       expect([(yield* row(host)).tools, (yield* noticed(host, "NotListening")).length]).toEqual([2, 1])
+    })
+  )
+
+  it.effect("whose Schedule has run out is opened again by the next use", () =>
+    Effect.gen(function* () {
+      const { host, server } = yield* serve(
+        { kind: "http", ttlMs: 3_600_000 },
+        { reconnectSchedule: Schedule.recurs(1) }
+      )
+      yield* server.update({ on: { "subscriptions/listen": Reply.status(503) } })
+      yield* Effect.all([server.dropSubscriptions, pass(3), server.update({ on: {}, tools: ["new"] })])
+      expect(yield* names(host.tools)).toEqual(["new"])
+    })
+  )
+
+  it.effect("of a client without a host fails when its connection is lost", () =>
+    Effect.gen(function* () {
+      const server = ScriptedServer.make({ resources: [] })
+      const watching = yield* begin(Effect.flip(Stream.runDrain((yield* connectTo(server.peer())).subscribe("r:1"))))
+      yield* server.crash
+      expect(yield* Fiber.join(watching)).toMatchObject({ _tag: "TransportError", reason: "closed" })
     })
   )
 
@@ -196,5 +219,63 @@ it.effect("a fallback that runs because its peer is down does not say that the c
     expect(yield* host.withCapability("p", "tools", { use: Effect.succeed(1), fallback: Effect.succeed(2) })).toBe(2)
     const [{ reason, message }] = yield* noticed(host, "FallbackUsed")
     expect([reason, message]).toEqual(["unavailable", '"p" is unavailable, so the fallback for "tools" ran.'])
+  })
+)
+
+describe("the next use works after", () => {
+  const overHttp = (client, options = {}) =>
+    Layer.provide(Peer.http({ url: "https://mcp.test", ...options }), client.layer)
+
+  it.effect("a reconnect Schedule has thrown", () =>
+    Effect.gen(function* () {
+      const { host, server } = yield* serve(
+        {},
+        { reconnectSchedule: Schedule.tap(Schedule.forever, () => Effect.die("oops")) }
+      )
+      yield* Effect.andThen(server.crash, pass(1))
+      expect([(yield* row(host)).state, yield* text(host.callTool("echo"))]).toEqual(["unavailable", "p:echo"])
+    })
+  )
+
+  it.live.each([1, 2, 3])("run %i of a token's Effect was interrupted", (run) =>
+    Effect.gen(function* () {
+      let runs = 0
+      const auth = Auth.bearer(
+        Effect.suspend(() => (++runs === run ? Effect.interrupt : Effect.succeed(Redacted.make("t"))))
+      )
+      const host = yield* hostOf({ p: overHttp(inMemory(), { auth }) })
+      yield* Effect.andThen(host.ready, host.refresh())
+      expect(yield* names(host.tools)).toEqual(["echo"])
+    })
+  )
+
+  it.live("another user was told to stay away for an hour", () =>
+    Effect.gen(function* () {
+      const suspended = () => new Response(null, { status: 503, headers: { "retry-after": "3600" } })
+      const client = inMemory(({ headers }) => (headers.authorization === "Bearer hers" ? suspended() : undefined))
+      const host = yield* multiUserHostOf({ p: overHttp(client) })
+      yield* Effect.andThen(as("", host.ready), withToken("alice", "hers", Effect.flip(host.callTool("p/echo"))))
+      const ready = Stream.filter(host.changes, ({ peers }) => peers[0].state === "ready")
+      yield* as("bob", Stream.runHead(ready))
+      expect(yield* as("bob", host.callTool("p/echo"))).toEqual({ content: [] })
+    })
+  )
+})
+
+it.effect("a list whose Schedule has run out is fetched again at the next change", () =>
+  Effect.gen(function* () {
+    const { host, server, sent } = yield* serve({}, { relistSchedule: Schedule.recurs(2) })
+    yield* Effect.andThen(server.update({ on: { "tools/list": Reply.status(503) }, tools: ["a"] }), pass(10))
+    expect(sent("tools/list")).toHaveLength(4)
+    yield* Effect.andThen(server.update({ on: {}, tools: ["a", "b", "c"] }), pass(1))
+    expect((yield* row(host)).tools).toBe(3)
+  })
+)
+
+it.effect("silence from a URL that was modern is not taken for a legacy server", () =>
+  Effect.gen(function* () {
+    const { host, server, sent } = yield* serve({ kind: "http", era: "dual" })
+    yield* Effect.all([server.update({ on: { "server/discover": Reply.silence } }), server.crash, pass(20)])
+    expect([(yield* row(host)).error.wasModern, sent("initialize")]).toEqual([true, []])
   })
 )

@@ -1,11 +1,13 @@
 /** What a host has kept for one login is not served to the next, wherever the credentials come from. */
-import { expect } from "@effect/vitest"
-import { Effect, Redacted } from "effect"
-import { Auth, Peer } from "effect-mcp-host"
-import { scenario, withPerson } from "../auth/Driver.ts"
+import { expect, it } from "@effect/vitest"
+import { Effect, Layer, Redacted, Stream } from "effect"
+import { Auth, Peer, Policy } from "effect-mcp-host"
+import { person, scenario, withPerson } from "../auth/Driver.ts"
 import { json } from "../auth/Site.ts"
-import { hostOf } from "../support.ts"
-import { body, names, text } from "./world.ts"
+import { inMemory } from "../fixtures/http/Network.ts"
+import { connectTo } from "../peer/connect.ts"
+import { hostOf, jwt, multiUserHostOf } from "../support.ts"
+import { as, body, collect, names, text } from "./world.ts"
 
 const forAnHour = { resultType: "complete", ttlMs: 3_600_000, cacheScope: "private" }
 
@@ -55,4 +57,96 @@ scenario("a step-up shows the new tools, and a logout ends what was cached", fun
   yield* Auth.logout(site)
   expect([first, second]).not.toContain(yield* read)
   expect(site.as.logins()).toHaveLength(3)
+})
+
+/** A legacy server in memory, whose peer sends whatever `token` gives. `seen` lists each request's token and method. */
+const legacyWith = (token: () => string, options = {}) => {
+  const seen: Array<string> = []
+  const results = {
+    initialize: { protocolVersion: "2025-11-25", capabilities: { tools: {} }, serverInfo: { name: "s", version: "1" } },
+    "tools/call": { content: [] }
+  }
+  const state = { isDown: false }
+  const client = inMemory(({ headers, message: { id, method } }) => {
+    const login = headers.authorization.slice("Bearer ".length)
+    if (method === undefined || method === "server/discover") return new Response(null, { status: 405 })
+    if (state.isDown) return new Response(null, { status: 404 })
+    if (id === undefined) return new Response(null, { status: 202 })
+    seen.push(`${login} ${method}`)
+    const tools = [{ name: "echo", inputSchema: { type: "object" } }, { name: `flawed, of ${login}` }]
+    const result = results[method] ?? { tools }
+    return Response.json({ jsonrpc: "2.0", id, result }, { headers: { "mcp-session-id": "1" } })
+  })
+  const auth = Auth.bearer(Effect.sync(() => Redacted.make(token())))
+  const peer = Peer.http({ url: "https://mcp.test", allowLegacy: true, auth, ...options })
+  return { seen, state, peer: Layer.provide(peer, client.layer) }
+}
+const sessionOf = (login) => ["initialize", "tools/list", "tools/call"].map((method) => `${login} ${method}`)
+
+it.live("a client without a host begins a new session for a new login", () =>
+  Effect.gen(function* () {
+    let token = "old"
+    const { peer, seen } = legacyWith(() => token)
+    const client = yield* connectTo(peer)
+    yield* client.callTool("echo")
+    token = "new"
+    yield* Effect.all([client.callTool("echo"), client.tools], { concurrency: 2 })
+    expect(seen).toEqual([...sessionOf("old"), ...sessionOf("new")])
+  })
+)
+
+it.live("a call that was confirmed for one login is confirmed again for the next, and sent on its session", () =>
+  Effect.gen(function* () {
+    let [token, asked] = ["old", 0]
+    const { peer, seen } = legacyWith(() => token)
+    const confirm = () => Effect.sync(() => ([token, asked] = ["new", asked + 1]).length > 0)
+    const policy = Policy.layer({ decide: () => Effect.succeed(Policy.ask("it writes")), confirm })
+    yield* Effect.provide((yield* hostOf({ p: peer })).callTool("p/echo"), policy)
+    expect([seen, asked]).toEqual([[...sessionOf("old").slice(0, 2), ...sessionOf("new")], 2])
+  })
+)
+
+it.live.each([false, true])("the notices of an old login are not shown to the next (peer down: %s)", (isDown) =>
+  Effect.gen(function* () {
+    let token = "old"
+    const { peer, state } = legacyWith(() => token)
+    const host = yield* hostOf({ p: peer })
+    expect(JSON.stringify((yield* host.ready).notices)).toContain("of old")
+    state.isDown = isDown
+    yield* Effect.ignore(host.callTool("p/echo"))
+    token = "new"
+    expect(JSON.stringify([yield* collect(host.notices), yield* host.status])).not.toContain("of old")
+  })
+)
+
+it.live.each([
+  ["a JWT that is issued again", (n) => jwt({ sub: "ann", iat: n >> 1, jti: n >> 1 }), 1],
+  ["a token for each request", (n) => `once-${n}`, 1],
+  ["a JWT of another subject", (n) => jwt({ sub: n < 9 ? "ann" : "bob" }), 2]
+])("%s takes as many sessions as there are logins", ([, tokenFor, sessions]) =>
+  Effect.gen(function* () {
+    let count = 0
+    const { peer, seen } = legacyWith(() => tokenFor(count++))
+    const host = yield* hostOf({ p: peer })
+    yield* collect(Stream.tap(host.changes, () => host.tools))
+    yield* Effect.replicateEffect(host.callTool("p/echo"), 10)
+    expect(seen.filter((line) => line.endsWith("initialize"))).toHaveLength(sessions)
+  })
+)
+
+scenario("a person signs in with their own Browser, and never with that of whoever added the peer", function* (site) {
+  const used: Array<string> = []
+  const browserOf = (who) =>
+    Layer.provide(
+      Layer.effect(
+        Auth.Browser,
+        Auth.Browser.useSync(({ begin }) => ({ begin: (login) => (used.push(who), begin(login)) }))
+      ),
+      person
+    )
+  const host = yield* multiUserHostOf({}, { start: "onDemand" })
+  const peer = Peer.http({ url: site.url, auth: Auth.oauth() })
+  yield* as("", Effect.provide(host.setPeer("p", peer), browserOf("admin")))
+  yield* as("bob", Effect.provide(host.callTool("p/whoami"), browserOf("bob")))
+  expect(used).toEqual(["bob"])
 })

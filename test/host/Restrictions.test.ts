@@ -13,6 +13,10 @@ const call = McpHost.McpHost.use((host) => host.callTool("p/echo"))
 const hostLayer = (peer) => McpHost.layer({ peers: { p: peer } }).pipe(Layer.provide(Logger.layer([])))
 
 const compositions = {
+  "one given to the second use of a host's Layer": (peer, a, b) => {
+    const host = McpHost.layer({ peers: { p: peer } })
+    return call.pipe(Effect.provide(Layer.provide(host, a)), Effect.provide(Layer.provide(host, b)))
+  },
   "a list given to the host": (peer, a, b) => Effect.provide(call, Layer.provide(hostLayer(peer), [a, b])),
   "merged, and given to the host": (peer, a, b) =>
     Effect.provide(call, Layer.provide(hostLayer(peer), Layer.mergeAll(a, b))),
@@ -117,6 +121,17 @@ describe.each(erasAndKinds)("a policy, after the server has announced a change (
     })
   )
 
+  it.effect("does not rely on an announcement that cannot come, once the TTL has passed", () =>
+    Effect.gen(function* () {
+      const script = { era, kind, tools: tools(true), ttlMs: 300_000, capabilities: { tools: {} } }
+      const { host, server, sent } = yield* Effect.provide(serve(script), readsOnly)
+      yield* Effect.andThen(advance("4 minutes"), host.callTool("echo"))
+      expect(sent("tools/list")).toHaveLength(1)
+      yield* Effect.andThen(server.update({ tools: tools(false) }), advance("1 minute"))
+      expect((yield* Effect.flip(host.callTool("echo")))._tag).toBe("CallDenied")
+    })
+  )
+
   it.effect("lets nothing through if the new definition cannot be had", () =>
     Effect.gen(function* () {
       const { host, server, sent } = yield* served
@@ -217,5 +232,26 @@ it.effect("a host's defaults fill in a peer's options, and grant nothing", () =>
     yield* advance(2000)
     expect(yield* Fiber.join(calls)).toMatchObject([{ afterMs: 1000 }, { afterMs: 2000 }])
     expect((yield* host.ready).peers[2]).toMatchObject({ trust: "untrusted", error: { _tag: "Ambiguous" } })
+  })
+)
+
+it.effect("each use of one peer Layer has its own policies", () =>
+  Effect.gen(function* () {
+    const peer = Peer.http({ url: "https://mcp.test" })
+    const using = (policy) => Effect.provide(Layer.provide(peer, [inMemory().layer, policy]))
+    const calling = Effect.flatMap(Peer.connect(), (client) => client.callTool("echo"))
+    expect((yield* Effect.flip(calling.pipe(using(deny), using(allow))))._tag).toBe("CallDenied")
+  })
+)
+
+it.effect("what is sent is what the policy saw, though the caller changes its arguments", () =>
+  Effect.gen(function* () {
+    const args = { order: { amount: 1 } }
+    const confirm = () => Effect.sync(() => (args.order.amount = 1000) > 0)
+    const { host, sent } = yield* serve({})
+    const asking = Policy.layer({ decide: () => Effect.succeed(Policy.ask("it pays")), confirm })
+    yield* Effect.provide(host.callTool("echo", args), asking)
+    expect(sent("tools/call")[0].params.arguments).toEqual({ order: { amount: 1 } })
+    expect((yield* Effect.flip(Effect.provide(host.callTool("echo", { n: NaN }), asking)))._tag).toBe("InvalidRequest")
   })
 )

@@ -72,3 +72,14 @@ it.effect("a peer that is disabled, removed or later in order makes no name unce
     expect(yield* text(host.callTool("t"))).toBe("c:t")
   })
 )
+
+it.effect("a peer that shows the operator no tools may still own a user's name", () =>
+  Effect.gen(function* () {
+    const withoutTools = Reply.result({ supportedVersions: ["2026-07-28"], capabilities: {} })
+    const on = { "server/discover": ({ context }) => (context === "" ? withoutTools : undefined) }
+    const [a, b] = servers(on, { cacheScope: "public" })
+    const host = yield* multiUserHostOf({ a: a.peer(), b: b.peer() })
+    yield* as("", host.tools)
+    expect(yield* as("alice", text(host.callTool("delete")))).toBe("a:delete")
+  })
+)

@@ -1,11 +1,11 @@
 import { expect, it } from "@effect/vitest"
 import { Effect, Layer, Redacted } from "effect"
-import { AuthContext, Peer } from "effect-mcp-host"
+import { AuthContext, Input, Peer } from "effect-mcp-host"
 import { NodeSpawner } from "effect-mcp-host/node"
 import { ScriptedServer } from "effect-mcp-host/testing"
 import { inMemory, resolverOf } from "../fixtures/http/Network.ts"
 import { advance, multiUserHostOf, settle } from "../support.ts"
-import { as, collect, names, serveUsers, text } from "./world.ts"
+import { as, names, serveUsers, text } from "./world.ts"
 
 const own = (name, tools = ["echo"]) => ScriptedServer.make({ name, kind: "http", tools })
 const peerNames = (host) => Effect.map(host.status, ({ peers }) => peers.map(({ name }) => name))
@@ -53,15 +53,45 @@ it.effect("it cannot replace, remove or overlap one of the operator's, present o
   })
 )
 
-it.effect("it gives way, with a notice, to one that the operator adds under its name", () =>
+it.effect("if the operator takes its name, neither server gets the user's calls or token until they remove it", () =>
   Effect.gen(function* () {
     const { host } = yield* serveUsers({})
-    const hers = own("hers")
-    yield* as("alice", Effect.all([host.setPeer("crm", hers.peer()), host.tools]))
-    const heard = yield* collect(as("alice", host.notices))
-    yield* Effect.andThen(as("", host.setPeer("crm", own("official").peer())), settle)
+    const [hers, official] = [own("hers"), own("official")]
+    const withHerToken = AuthContext.provide({ key: "alice", credentials: { crm: Redacted.make("for hers") } })
+    yield* withHerToken(Effect.andThen(host.setPeer("crm", hers.peer()), host.tools))
+    yield* Effect.andThen(as("", host.setPeer("crm", official.peer())), settle)
+    const error = yield* withHerToken(Effect.andThen(host.tools, Effect.flip(host.callTool("crm/echo"))))
+    expect(error.message).toContain("removePeer")
+    expect([official.received().filter(({ context }) => context === "alice"), hers.connections().open]).toEqual([[], 0])
+    expect(yield* as("bob", text(host.callTool("crm/echo")))).toBe("official:echo")
+    yield* as("alice", host.removePeer("crm"))
     expect(yield* as("alice", text(host.callTool("crm/echo")))).toBe("official:echo")
-    expect([heard.map(({ _tag }) => _tag), hers.connections().open]).toEqual([["PeerReplaced"], 0])
+  })
+)
+
+it.effect.each([true, false])("its addresses and a server's own names stay apart (added first: %s)", (isFirst) =>
+  Effect.gen(function* () {
+    const { host, server } = yield* serveUsers({ kind: "http" })
+    const steps = [
+      as("alice", host.setPeer("mine", own("hers", ["save"]).peer())),
+      server.update({ tools: ["mine/save"] })
+    ]
+    for (const step of isFirst ? steps : steps.toReversed()) yield* Effect.andThen(step, as("alice", host.tools))
+    expect(yield* as("alice", names(host.tools))).toEqual(["mine/save", "p/mine/save"])
+    expect(yield* as("alice", text(host.callTool("mine/save")))).toBe("hers:save")
+    expect(yield* as("alice", text(host.callTool("p/mine/save")))).toBe("p:mine/save")
+  })
+)
+
+it.effect("it may ask its user, but gets neither the host's roots nor its model", () =>
+  Effect.gen(function* () {
+    const answer = () => Effect.succeed([])
+    const handlers = Input.layer({ form: answer, roots: answer, sampling: answer })
+    const host = yield* Effect.provide(multiUserHostOf({}), handlers)
+    const hers = own("hers")
+    yield* as("alice", Effect.andThen(host.setPeer("mine", hers.peer()), host.tools))
+    const { _meta } = hers.received("server/discover")[0].message.params
+    expect(Object.keys(_meta["io.modelcontextprotocol/clientCapabilities"])).toEqual(["elicitation"])
   })
 )
 

@@ -65,7 +65,14 @@ describe("an unclear context is refused before anything is sent", () => {
   it.effect("as is another user on a client without a host", () =>
     Effect.gen(function* () {
       const client = yield* as("alice", connectTo(ScriptedServer.make({ tools: ["echo"] }).peer()))
-      expect(yield* defectOf(as("bob", client.callTool("echo")))).toContain("another authorization context")
+      for (const other of [
+        as("bob", client.callTool("echo")),
+        AuthContext.provide({ key: "alice", credentials: { server: token } })(client.tools)
+      ])
+        expect(yield* defectOf(other)).toContain("another authorization context")
+      expect(yield* defectOf(withToken("alice", "hers", connectTo(ScriptedServer.make({}).peer())))).toContain(
+        'none for "server"'
+      )
     })
   )
 })

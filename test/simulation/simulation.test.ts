@@ -1,7 +1,7 @@
 import { expect, it } from "vitest"
 import * as History from "./History.mjs"
 
-const seeds = Array.from({ length: 400 }, (_, index) => index + 1)
+const seeds = Array.from({ length: 600 }, (_, index) => index + 1)
 
 /** A rule that nothing put to the test has not been shown to hold. */
 const exercised = [

@@ -1,7 +1,7 @@
 /** Takes a person to a login page, and brings back where that page sent them. */
 import * as Context from "effect/Context"
 import * as Data from "effect/Data"
-import type * as Effect from "effect/Effect"
+import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 
 /** The page could not be shown, or nobody came back from it. */
@@ -30,3 +30,12 @@ export class Browser extends Context.Service<
   Browser,
   { readonly begin: (login: Login) => Effect.Effect<Visit, BrowserError, Scope.Scope> }
 >()("effect-mcp-host/Browser") {}
+
+/** The `Browser` of the caller who is waiting for this work. It counts only where the peer and the host have none. */
+export const CallersBrowser = Context.Reference<Browser["Service"] | undefined>("effect-mcp-host/CallersBrowser", {
+  defaultValue: () => undefined
+})
+
+/** Lets work that runs in another fiber use its caller's `Browser`. */
+export const withBrowserOf = <A, E>(caller: Context.Context<never>, work: Effect.Effect<A, E>): Effect.Effect<A, E> =>
+  Effect.provideService(work, CallersBrowser, Context.getOrUndefined(caller, Browser))

@@ -71,7 +71,7 @@ export const make = (options: Options): ((target: Target) => Effect.Effect<Autho
     return {
       headers: Effect.sync(() => headers),
       challenged: ChallengeHandler.make(peer, () => headers, renew),
-      loginChanges: Effect.sync(() => stepUps)
+      currentLogin: Effect.sync(() => stepUps)
     }
   })
 }

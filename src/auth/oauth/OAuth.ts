@@ -10,7 +10,7 @@ import { Foreground } from "../../transport/http/Authorizer.ts"
 import * as Bearer from "../Bearer.ts"
 import type { Demand } from "../WwwAuthenticate.ts"
 import { AuthFailure, isTransient, rejected, toError } from "./AuthFailure.ts"
-import { Browser } from "./Browser.ts"
+import { Browser, CallersBrowser } from "./Browser.ts"
 import * as ChallengeHandler from "./ChallengeHandler.ts"
 import * as Delivery from "./Delivery.ts"
 import type { Authority } from "./Discovery.ts"
@@ -49,14 +49,14 @@ export const make = Effect.fnUntraced(function* (
 
   let held: Held | undefined
   let headers: Headers = {}
-  let loginChanges = 0
+  let currentLogin = 0
   let logoutsSeen = 0
 
   /** Changes the credentials. A logout in the meantime is noticed by the next request. */
   const replaceWith = Effect.fnUntraced(function* (obtain: Effect.Effect<Held | undefined, AuthFailure>) {
     const logouts = state.removals
     const next = yield* obtain
-    if (next?.grant.loginId !== held?.grant.loginId) loginChanges++
+    if (next?.grant.loginId !== held?.grant.loginId) currentLogin++
     held = next
     headers = next === undefined ? {} : Bearer.headersOf(next.grant.accessToken)
     logoutsSeen = logouts
@@ -81,7 +81,8 @@ export const make = Effect.fnUntraced(function* (
 
   const availableBrowser = Effect.gen(function* () {
     if (!(yield* Foreground)) return undefined
-    return Option.getOrUndefined(Option.isSome(ownBrowser) ? ownBrowser : yield* Effect.serviceOption(Browser))
+    const browser = Option.isSome(ownBrowser) ? ownBrowser : yield* Effect.serviceOption(Browser)
+    return Option.getOrUndefined(browser) ?? (yield* CallersBrowser)
   })
 
   const discover = Effect.fnUntraced(function* (demand: Demand) {
@@ -191,6 +192,6 @@ export const make = Effect.fnUntraced(function* (
   return {
     headers: Result.isFailure(started) ? Effect.fail(toError(peer, started.failure)) : afterLogouts(() => headers),
     challenged: ChallengeHandler.make(peer, () => headers, renew),
-    loginChanges: afterLogouts(() => loginChanges)
+    currentLogin: afterLogouts(() => currentLogin)
   }
 })

@@ -23,7 +23,7 @@ export interface Authorizer {
   /** Succeeds once the request is worth sending again. The request's deadlines stand still meanwhile. */
   readonly challenged: (challenge: Challenge) => Effect.Effect<void, Unauthorized | TransportError>
   /** Set where the credentials can change. Counts the times that they have become another login's. */
-  readonly loginChanges?: Effect.Effect<number> | undefined
+  readonly currentLogin?: Effect.Effect<number> | undefined
 }
 
 /** The server that an `Authorizer` is made for. */

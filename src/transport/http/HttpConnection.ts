@@ -101,10 +101,14 @@ export const make = Effect.fnUntraced(function* (
       )
     )
     const fiber = run(exchange, message.context)
+    let isStopped = false
     fiber.addObserver((exit) => {
-      if (Exit.hasDies(exit)) receiver.failed(id, HttpEndpoint.threw(peer))
+      if (Exit.isFailure(exit) && !isStopped) receiver.failed(id, HttpEndpoint.threw(peer))
     })
-    return () => fiber.interruptUnsafe()
+    return () => {
+      isStopped = true
+      fiber.interruptUnsafe()
+    }
   }
 
   /** The stream is read in a fiber of the connection, so it ends with the connection as well as with its caller. */
@@ -126,6 +130,6 @@ export const make = Effect.fnUntraced(function* (
       return message.id === undefined ? carrier.notify(message) : request(message, message.id)
     },
     listen,
-    loginChanges: options.authorizer.loginChanges
+    currentLogin: options.authorizer.currentLogin
   }
 })

@@ -5,7 +5,7 @@ import { HttpClient } from "effect/http"
 import { inspect } from "node:util"
 import { clients, type Hit, said, site, through } from "../../fixtures/http/Site.ts"
 import { collect } from "../../host/world.ts"
-import { settle } from "../../support.ts"
+import { jwt, settle } from "../../support.ts"
 
 const secret = { key: "key-5ecret", token: "token-5ecret", query: "query-5ecret" }
 const as = (key: string, token = `token-of-${key}`) =>
@@ -103,6 +103,16 @@ describe.each(clients)("an endpoint through %s", (_, client) => {
     })
   )
 
+  it.live("blanks a secret that an error's data has as a key", () =>
+    Effect.gen(function* () {
+      const server = yield* site({
+        on: { "tools/call": (hit) => hit.error(200, 1, { data: { [hit.headers["x-key"]]: 1 } }) }
+      })
+      const client = yield* connect(server, { headers: { "X-Key": secret.key } })
+      expect((yield* Effect.flip(client.callTool("echo"))).data).toEqual({ "<redacted>": 1 })
+    })
+  )
+
   it.live("blanks a key that a log message echoes", () =>
     Effect.gen(function* () {
       const log = (hit: Hit) => ({ level: "error", data: { key: hit.headers["x-key"] } })
@@ -124,10 +134,10 @@ describe.each(clients)("an endpoint through %s", (_, client) => {
         hit.status(202)
       }
       const server = yield* site({ era: "sse", on: { "tools/call": echo } })
-      let token = "first-5ecret"
+      let token = jwt({ sub: "ann", iat: 1 })
       const auth = Auth.bearer(Effect.sync(() => Redacted.make(token)))
       const peer = yield* connect(server, { allowLegacy: true, auth })
-      token = "second-5ecret"
+      token = jwt({ sub: "ann", iat: 2 })
       expect((yield* Effect.flip(peer.callTool("echo"))).detail).toBe("<redacted>")
     })
   )

@@ -41,8 +41,8 @@ it.effect.each([{ url }, { url: "http://mcp.example" }, { url, allowInsecureHttp
   "a connection reports its authorizer's login changes (%#)",
   (options) =>
     Effect.gen(function* () {
-      const authorize = () => Effect.map(anonymous(), (rest) => ({ ...rest, loginChanges: Effect.succeed(7) }))
+      const authorize = () => Effect.map(anonymous(), (rest) => ({ ...rest, currentLogin: Effect.succeed(7) }))
       const { connection } = yield* open(yield* transportOf(options, inMemory().layer, authorize))
-      expect(yield* connection.loginChanges).toBe(7)
+      expect(yield* connection.currentLogin).toBe(7)
     })
 )

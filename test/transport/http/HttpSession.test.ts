@@ -152,13 +152,22 @@ describe.each(clients)("a legacy session through %s", (_, client) => {
     })
   )
 
-  it.effect.each([400, 404, 405])("a GET refused with %i is not tried again for ten minutes", (status) =>
+  it.effect("a GET refused with 405 is not tried again for ten minutes", () =>
     Effect.gen(function* () {
-      const server = yield* legacy({ GET: (hit) => hit.status(status) })
+      const server = yield* legacy({ GET: (hit) => hit.status(405) })
       const peer = yield* connect(server, allowed)
       yield* real(server.hit("GET"))
       for (let n = 0; n < 3; n++) yield* Effect.andThen(peer.callTool("echo"), TestClock.adjust("1 minute"))
       expect(server.hits("GET")).toHaveLength(1)
+      expect(server.hits("initialize")).toHaveLength(1)
+    })
+  )
+
+  it.live.each([400, 404])("a first GET refused with %i is tried again, in the same session", (status) =>
+    Effect.gen(function* () {
+      const server = yield* legacy({ GET: (hit, n) => (n === 1 ? hit.status(status) : hit.usual()) })
+      yield* connect(server, allowed)
+      yield* until(() => server.hits("GET").length === 2)
       expect(server.hits("initialize")).toHaveLength(1)
     })
   )

@@ -1,0 +1,22 @@
+/** Effect builds a Layer that is used twice only once. That must not lose a policy which only the later use was given. */
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { restrictionsOf } from "../auth/Services.ts"
+import { type Host, McpHost } from "./Host.ts"
+
+const withPolicies = (host: Host, policies: Context.Context<never>): Host => ({
+  ...host,
+  callTool: (...call) => Effect.provideContext(host.callTool(...call), policies),
+  callToolAs: (...call) => Effect.provideContext(host.callToolAs(...call), policies)
+})
+
+/** One host for all uses of the Layer. Each use gets it with the policies that this use was given. */
+export const layer = <E, R>(shared: Layer.Layer<McpHost, E, R>): Layer.Layer<McpHost, E, R> =>
+  Layer.fromBuild(
+    Effect.fnUntraced(function* (memoMap, scope) {
+      const host = Context.get(yield* Layer.buildWithMemoMap(shared, memoMap, scope), McpHost)
+      const policies = restrictionsOf(yield* Effect.context<never>())
+      return Context.make(McpHost, policies.mapUnsafe.size === 0 ? host : withPolicies(host, policies))
+    })
+  )
