@@ -40,7 +40,7 @@ export interface Root {
 
 /**
  * Only the capabilities that have a handler are declared to servers. A handler runs in the authorization context of
- * the call that it serves, and that call's deadlines stand still meanwhile.
+ * the call that it serves, and that call's deadlines are paused meanwhile.
  */
 export interface Handlers<R = never> {
   readonly form?: ((request: FormRequest, asker: Asker) => Effect.Effect<FormAnswer, unknown, R>) | undefined

@@ -57,7 +57,7 @@ export interface Behaviour {
   readonly userPeers?: UserPeerOptions | undefined
   /** HTTP calls in flight, to all peers together. More wait for their turn. Default 384. */
   readonly maxRequests?: number | undefined
-  /** HTTP streams that are kept open for users, to hear of changes. Default 192. */
+  /** HTTP streams that are kept open for users, to be told of changes. Default 192. */
   readonly maxStreams?: number | undefined
   /** Processes that are starting at once. More wait for their turn. Default 8. */
   readonly maxStarts?: number | undefined

@@ -158,7 +158,7 @@ export const bounded = <A, E>(
     orElse: () => Effect.fail(timeout(call, method, "not-sent"))
   })
 
-/** Runs an Effect between two requests of a call, while the call's deadline stands still. */
+/** Runs an Effect between two requests of a call, while the call's deadline is paused. */
 export const withDeadlinePaused = <A, E>(call: Call, effect: Effect.Effect<A, E>): Effect.Effect<A, E> =>
   Effect.suspend(() => {
     const left = call.expiresAt - Timer.now(call.clock)

@@ -86,7 +86,8 @@ const idle = (era) => async () => {
   await forAll(["warm"], list)
   const before = heap()
   await forAll(users, list)
-  await sleep(5000)
+  // Each connection's timer for its last request lasts as long as `callTimeout`.
+  await sleep(65_000)
   return `${figure((heap() - before) / 30_000 / 1024)} KiB a user and peer; ${descriptors()} descriptors`
 }
 

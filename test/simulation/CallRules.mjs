@@ -90,7 +90,7 @@ export const ended = (world, call, exit) => {
   }
 }
 
-/** Fails the history if a call is still running past its deadline, which stands still while a person is asked. */
+/** Fails the history if a call is still running past its deadline, which is paused while a person is asked. */
 export const overdue = (world, { label, startedAt, totalMs }) => {
   const askingMs = world.questions.reduce((sum, { until, ms }) => (until >= startedAt ? sum + ms : sum), 0)
   if (world.now() > startedAt + totalMs + askingMs + roundingMs) {

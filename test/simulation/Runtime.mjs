@@ -36,7 +36,7 @@ export const make = async (dice, opsPerTurn, onEnd) => {
   }
 
   const backstage = Effect.runForkWith(Context.make(Scheduler.Scheduler, scheduler))
-  // Closing its scope at once turns off its warning about time that stands still, which runs on a real timer.
+  // Closing its scope at once turns off its warning about time that is paused, which runs on a real timer.
   const clock = Effect.runSync(Effect.scoped(TestClock.make()))
   const fibers = new Set()
   const services = Context.make(Scheduler.Scheduler, scheduler).pipe(

@@ -1,4 +1,4 @@
-/** Deadlines that stand still while the process is suspended. */
+/** Deadlines that are paused while the process is suspended. */
 import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"

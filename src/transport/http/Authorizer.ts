@@ -20,7 +20,7 @@ export interface Challenge {
 export interface Authorizer {
   /** The headers to add to the next request. Runs for every request, so it must be cheap. */
   readonly headers: Effect.Effect<Headers, Unauthorized | TransportError>
-  /** Succeeds once the request is worth sending again. The request's deadlines stand still meanwhile. */
+  /** Succeeds once the request is worth sending again. The request's deadlines are paused meanwhile. */
   readonly challenged: (challenge: Challenge) => Effect.Effect<void, Unauthorized | TransportError>
   /** Set where the credentials can change. Counts the times that they have become another login's. */
   readonly currentLogin?: Effect.Effect<number> | undefined
