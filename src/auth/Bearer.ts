@@ -43,30 +43,38 @@ export const fixed = ({ peer }: Target, token: Redacted.Redacted): Authorizer =>
   challenged: (challenge) => Effect.fail(rejection(peer, challenge))
 })
 
-/** What tells one login from another: the token, or a JWT's claims without those that differ each time it is issued. */
-const identityOf = (token: string): string =>
-  Base64Url.decodeString(token.split(".")[1] ?? "").pipe(
+/** What a token says about its login. */
+interface Identity {
+  /** Empty unless it is a JWT. */
+  readonly subject: string
+  /** The token, or a JWT's claims without those that differ each time it is issued. */
+  readonly rest: string
+}
+
+const identityOf = (token: string): Identity => {
+  const claims = Base64Url.decodeString(token.split(".")[1] ?? "").pipe(
     Result.flatMap((text) => Result.try(() => JSON.parse(text) as unknown)),
-    Result.map((claims) =>
-      Predicate.hasProperty(claims, "sub") ? JSON.stringify({ ...claims, iat: 0, nbf: 0, exp: 0, jti: 0 }) : token
-    ),
-    Result.getOrElse(() => token)
+    Result.getOrUndefined
   )
+  if (!Predicate.isObject(claims) || claims.sub === undefined) return { subject: "", rest: token }
+  const rest = JSON.stringify({ ...claims, iat: 0, nbf: 0, exp: 0, jti: 0 })
+  return { subject: JSON.stringify([claims.iss, claims.sub]), rest }
+}
 
 /** The Effect runs for each request, so it decides how long a token is kept. */
 export const fromEffect = Effect.fnUntraced(function* <R>(
   { peer }: Target,
   token: Effect.Effect<Redacted.Redacted, unknown, R>
 ): Effect.fn.Return<Authorizer, never, R> {
-  let [lastToken, lastIdentity] = ["", ""]
-  let [failures, changes] = [0, 0]
-  /** Tokens that are each used once say nothing about the login. */
-  let hasRepeated = false
-  const note = ({ authorization = "" }: Headers): void => {
-    const identity = authorization === lastToken ? lastIdentity : identityOf(authorization)
-    if (identity === lastIdentity) hasRepeated = true
-    else if (lastToken !== "") changes++
-    ;[lastToken, lastIdentity] = [authorization, identity]
+  let last: (Identity & { readonly token: string }) | undefined
+  /** Failures and new subjects always count. Other changes do not while every token is used only once. */
+  let [certain, likely, hasRepeated] = [0, 0, false]
+  const note = ({ authorization: token = "" }: Headers): void => {
+    const next = token === last?.token ? last : { token, ...identityOf(token) }
+    if (next.rest === last?.rest) hasRepeated = true
+    else if (last !== undefined && next.subject === last.subject) likely++
+    else if (last !== undefined) certain++
+    last = next
   }
   const headers = bind(yield* Effect.context<R>(), () => token)().pipe(
     // Only the tag is repeated: the error of whatever fetches secrets may well hold one.
@@ -75,7 +83,7 @@ export const fromEffect = Effect.fnUntraced(function* <R>(
       return failed(peer, `the Effect that gives its bearer token failed${tag}`)
     }),
     Effect.flatMap((value) => checked(peer, value)),
-    Effect.tapError(() => Effect.sync(() => failures++)),
+    Effect.tapError(() => Effect.sync(() => certain++)),
     Effect.tap((next) => Effect.sync(() => note(next)))
   )
   return {
@@ -84,6 +92,6 @@ export const fromEffect = Effect.fnUntraced(function* <R>(
       if (challenge.attempt === 1 && (yield* headers).authorization !== challenge.sent.authorization) return
       return yield* rejection(peer, challenge)
     }),
-    currentLogin: Effect.map(Effect.exit(headers), () => failures + (hasRepeated ? changes : 0))
+    currentLogin: Effect.map(Effect.exit(headers), () => certain + (hasRepeated ? likely : 0))
   }
 })

@@ -79,7 +79,10 @@ const queueBehind = <K>(latest: Map<K, Deferred.Deferred<void>>, key: K) =>
     let isFirst = false
     latest.set(key, own)
     const leave = Effect.sync(() => {
-      if (isFirst && latest.get(key) === own) latest.delete(key)
+      if (latest.get(key) === own) {
+        if (isFirst || previous === undefined) latest.delete(key)
+        else latest.set(key, previous)
+      }
       Deferred.doneUnsafe(own, isFirst ? Effect.void : earlier)
     })
     return Effect.as(

@@ -81,7 +81,7 @@ const attemptAsLogin = <A, E extends AttemptError>(
     conclude(call, state, error)
   )
   return Effect.flatMap(checked, (peer): Effect.Effect<A, E | DispatchError> => {
-    // What one login began, another must not finish or repeat.
+    // What was lost under one login is not sent again under another.
     if (peer !== known && (Call.hasBegun(call) || (state.lost !== undefined && state.effect !== "read")))
       return Effect.fail(new OutcomeUnknown({ peer: call.peer, method: state.method, reason: loginChanged(call.peer) }))
     call.owner = peer

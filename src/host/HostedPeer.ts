@@ -93,6 +93,8 @@ export interface Origin {
   readonly predecessorStopped?: Effect.Effect<void> | undefined
 }
 
+const usersPeers = Symbol("the peers that users have added")
+
 /** Makes a built peer ready to be connected to. Nothing starts yet. */
 export const make = Effect.fnUntraced(function* (
   name: string,
@@ -104,7 +106,8 @@ export const make = Effect.fnUntraced(function* (
   const inherited = user === undefined ? host.services : Handlers.omit(host.services, ["roots", "sampling"])
   const services = Context.add(inherited, PublicAddressesOnly, user?.allowPrivateAddresses === false)
   const options = Options.withDefaults(definition.options, host.defaults)
-  const connector = yield* Effect.setContext(Connector.make(name, { ...definition, options }, host.limits), services)
+  const making = Connector.make(name, { ...definition, options }, host.limits, user && usersPeers)
+  const connector = yield* Effect.setContext(making, services)
   const log = yield* Effect.setContext(NoticeLog.make, services)
   const toOperator = new Reporter(name, host.operatorEvents, log)
   const toEveryone = new Reporter(name, user === undefined ? host.everyoneEvents : new Events(), log)

@@ -18,6 +18,7 @@ import type {
   MissingCapability,
   RequestError
 } from "../protocol/RequestError.ts"
+import { TransportError } from "../protocol/RequestError.ts"
 import type { CallDenied, PeerUnavailable } from "../protocol/RoutingError.ts"
 import { UnknownTool } from "../protocol/RoutingError.ts"
 import type { Step } from "../protocol/Step.ts"
@@ -80,6 +81,13 @@ const tokenOf = (context: CurrentContext.AuthContext, peer: string): string | un
   return token && Redacted.value(token)
 }
 
+/** A later round that is not sent says nothing of the earlier ones, which the server has had. */
+const ofWholeCall = <E>(call: Call.Call, error: E): E | TransportError => {
+  if (!(error instanceof TransportError) || error.outcome !== "not-sent" || !Call.hasBegun(call)) return error
+  const { peer, reason, detail, exitCode, stderr } = error
+  return new TransportError({ peer, reason, outcome: "may-have-run", detail, exitCode, stderr })
+}
+
 /** Connects once. The connection ends with the scope. */
 export const make = Effect.fnUntraced(function* (
   definition: Connector.Definition,
@@ -121,7 +129,12 @@ export const make = Effect.fnUntraced(function* (
   const run = <A, E>(
     options: Call.CallOptions | undefined,
     body: (connection: Connection, call: Call.Call) => Effect.Effect<A, E>
-  ) => use((connection) => Call.run(connector, connection.owner, options, (call) => body(connection, call)))
+  ) =>
+    use((connection) =>
+      Call.run(connector, connection.owner, options, (call) =>
+        Effect.mapError(body(connection, call), (error) => ofWholeCall(call, error))
+      )
+    )
   const list = <K extends Notice.ListKind>(kind: K) => use(({ lists, session }) => lists(kind).read(session))
 
   const watch = (uri: string): Stream.Stream<ResourceEvent, MissingCapability | DeliveryError> =>

@@ -112,7 +112,8 @@ const connect = (
 export const make = Effect.fnUntraced(function* (
   name: string,
   definition: Definition,
-  limits: HostLimits
+  limits: HostLimits,
+  group: unknown = definition
 ): Effect.fn.Return<Connector> {
   const { options } = definition
   const resolved = yield* Effect.result(Options.resolve(name, options))
@@ -130,7 +131,7 @@ export const make = Effect.fnUntraced(function* (
   const handlers = Handlers.of(services)
   const clock = yield* Clock.Clock
   let lastId = 0
-  const limiters = isHttp ? { ...limits, peerCalls: new Limiter(settings.limits.requests) } : undefined
+  const limiters = isHttp ? { ...limits, group, peerCalls: new Limiter(settings.limits.requests) } : undefined
   const base: Rpc.Target = { settings, clock, transport, limiters, nextId: () => ++lastId }
   const telemetry = Telemetry.make(name, transport.kind, clock)
   const caches = PeerCaches.make(clock, telemetry)

@@ -91,10 +91,9 @@ export class ListSync<K extends ListKind> {
     return answer?.listing === undefined || answer.listedVersion !== session.changes.version(this.#kind)
   }
 
-  /** Whether it may have changed with no word: the subscription has a gap, or there is none and the TTL has passed. */
-  isInDoubt(session: Session): boolean {
+  /** Whether its TTL has passed, with no subscription that would have announced a change. */
+  isExpired(session: Session): boolean {
     const { connector, owner } = this.#deps
-    if (session.changes.mayMiss()) return true
     if (session.changes.isFollowing(this.#kind) || this.#now() - this.#listedAt < minAgeMs) return false
     return connector.caches.lists[this.#kind].fresh(this.#kind, owner) === undefined
   }

@@ -33,8 +33,9 @@ const catchUp = Effect.fnUntraced(function* <K extends Kind>(
   const isListed = list.answerFrom(session)?.listing?.byKey.has(localName) === true
   if (isListed && !mustBeCurrent)
     return list.answerFrom(session)?.error === undefined ? yield* list.loadOrKeepStale(session) : undefined
-  const isInDoubt = mustBeCurrent ? list.isInDoubt(session) : session.changes.mayMiss()
-  if (isInDoubt && list.answerFrom(session) !== undefined) session.changes.expire(kind)
+  if (session.changes.mayMiss() && list.answerFrom(session) !== undefined) session.changes.expire(kind)
+  // A listing that is under way is new enough for a TTL, so callers share it.
+  else if (mustBeCurrent && list.isExpired(session)) yield* list.load(session)
   // The call before this one may have just added it.
   if (!list.isBehind(session) && !list.isLoading()) return
   for (let listings = 0; listings < (mustBeCurrent ? maxListings : 1); listings++) {
@@ -51,14 +52,15 @@ export const find = <K extends Kind>(
 ): Effect.Effect<Items[K] | undefined, PeerUnavailable | RequestTimeout | TransportError> => {
   const { kind, list, localName, mustBeCurrent } = query
   const known = list.answerFrom(session)?.listing?.byKey.get(localName)
-  if (known !== undefined && !list.isBehind(session) && !(mustBeCurrent && list.isInDoubt(session)))
-    return Effect.succeed(known)
+  const mayBeOld = (): boolean =>
+    list.isBehind(session) || (mustBeCurrent && (session.changes.mayMiss() || list.isExpired(session)))
+  if (known !== undefined && !mayBeOld()) return Effect.succeed(known)
 
   return Effect.flatMap(Call.bounded(call, methods[kind], catchUp(query, session)), (): ReturnType<typeof find<K>> => {
     if (!session.isOpen()) return Effect.fail(session.notSent())
     const { listing, error } = list.answerFrom(session) ?? {}
     const found = listing?.byKey.get(localName)
-    const isInDoubt = list.isBehind(session) && (mustBeCurrent || found === undefined)
+    const isInDoubt = mustBeCurrent ? mayBeOld() : found === undefined && list.isBehind(session)
     return error !== undefined && isInDoubt
       ? Effect.fail(new PeerUnavailable({ peer: call.peer, reason: error }))
       : Effect.succeed(found)

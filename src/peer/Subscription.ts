@@ -1,6 +1,7 @@
 /** Keeps a subscription open, for as long as its connection lives and its owner is using it. */
 import * as Effect from "effect/Effect"
 import * as HttpStatus from "../core/HttpStatus.ts"
+import { cooldownMs } from "../core/PeerState.ts"
 import * as Replay from "../core/Replay.ts"
 import * as Era from "../era/Era.ts"
 import * as Json from "../internal/Json.ts"
@@ -84,12 +85,13 @@ export const keep = Effect.fnUntraced(
       const error = yield* listenOnce(connection, subscription, { opened, event })
       if (!rpc.isOpen()) return
       subscription.closed(isRefusal(error))
-      const isFinal = isFinalRefusal(error)
       if (wasOpen && owner.idleMs() !== undefined) break
-      const delayMs = isFinal ? afterRefusalMs : yield* nextDelay(error, Timer.now(target.clock) - since)
+      const scheduledMs = isFinalRefusal(error) ? Infinity : yield* nextDelay(error, Timer.now(target.clock) - since)
+      const delayMs = scheduledMs === Infinity && isRefusal(error) ? afterRefusalMs : scheduledMs
       // A stream that was open and then ended is routine: it is reopened, and what it covered is fetched again.
       if (!wasOpen || isRefusal(error) || delayMs === Infinity) degrade(error.message)
-      if (delayMs === Infinity) return isFinal ? undefined : "paused"
+      if (delayMs === Infinity)
+        return isRefusal(error) ? undefined : yield* Effect.as(Effect.sleep(cooldownMs), "paused" as const)
       yield* Effect.sleep(delayMs)
     }
     return "paused"

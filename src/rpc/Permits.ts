@@ -16,18 +16,20 @@ export interface HostLimiters {
 /** The limiters of one peer. */
 export interface Limiters extends HostLimiters {
   readonly peerCalls: Limiter
+  /** What it counts as in the host's limiters. All the peers that users have added count as one. */
+  readonly group: unknown
 }
 
 /** With the default of `maxRequests`, a host's sockets stay well under the usual limit of 1,024 file descriptors. */
 export const hostLimiters = (maxRequests = 384): HostLimiters => ({
   calls: new Limiter(maxRequests),
-  setup: new Limiter(64),
+  setup: new Limiter(Math.max(64, maxRequests / 3)),
   notifications: new Limiter(64)
 })
 
 /** Logins take turns. No peer gets all of a host's permits, and no user does, however many peers they have. */
-const ofHost = (limiter: Limiter, peer: Limiters, owner: Owner): Permit =>
-  owner.user === undefined ? limiter.permit(owner, peer) : limiter.permit(owner, peer, owner.user)
+const ofHost = (limiter: Limiter, { group }: Limiters, owner: Owner): Permit =>
+  owner.user === undefined ? limiter.permit(owner, group) : limiter.permit(owner, group, owner.user)
 
 /** The permits of a request. */
 export const forRequest = (limiters: Limiters, { call, interactive }: Exchange): ReadonlyArray<Permit> => {

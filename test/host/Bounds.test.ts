@@ -63,6 +63,16 @@ describe("HTTP requests", () => {
     })
   )
 
+  it.effect("to the peers of many users, which never list, leave room for the operator's", () =>
+    Effect.gen(function* () {
+      const { host } = yield* serveUsers({ kind: "http" })
+      const hung = ScriptedServer.make({ kind: "http", on: { "tools/list": Reply.silence } })
+      for (const user of users(150))
+        yield* begin(as(user, Effect.andThen(host.setPeer("mine", hung.peer()), host.tools)))
+      expect(yield* as("bob", text(host.callTool("p/echo")))).toBe("p:echo")
+    })
+  )
+
   it.effect("of two users take turns", () =>
     Effect.gen(function* () {
       const script = { kind: "http", on: { "tools/call": () => Effect.sleep(1000) } }

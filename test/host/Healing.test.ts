@@ -82,6 +82,15 @@ describe("a subscription", () => {
     })
   )
 
+  it.effect.each([404, 503])("that keeps meeting a %i is not asked for by every call", (status) =>
+    Effect.gen(function* () {
+      const script = { kind: "http", on: { "subscriptions/listen": Reply.status(status) } }
+      const { host, sent } = yield* serve(script, { reconnectSchedule: Schedule.recurs(2) })
+      yield* Effect.replicateEffect(Effect.andThen(host.callTool("echo"), settle), 20)
+      expect(sent("subscriptions/listen")).toHaveLength(3)
+    })
+  )
+
   it.effect("of a client without a host fails when its connection is lost", () =>
     Effect.gen(function* () {
       const server = ScriptedServer.make({ resources: [] })

@@ -122,7 +122,8 @@ it.live.each([false, true])("the notices of an old login are not shown to the ne
 it.live.each([
   ["a JWT that is issued again", (n) => jwt({ sub: "ann", iat: n >> 1, jti: n >> 1 }), 1],
   ["a token for each request", (n) => `once-${n}`, 1],
-  ["a JWT of another subject", (n) => jwt({ sub: n < 9 ? "ann" : "bob" }), 2]
+  ["a JWT of another subject", (n) => jwt({ sub: n < 9 ? "ann" : "bob" }), 2],
+  ["a JWT for each request, of another subject", (n) => jwt({ sub: n < 9 ? "ann" : "bob", nonce: n }), 2]
 ])("%s takes as many sessions as there are logins", ([, tokenFor, sessions]) =>
   Effect.gen(function* () {
     let count = 0

@@ -132,6 +132,20 @@ describe.each(erasAndKinds)("a policy, after the server has announced a change (
     })
   )
 
+  it.effect("has calls share the listing that a TTL needs, and lets none through if that fails", () =>
+    Effect.gen(function* () {
+      const { host, server, sent } = yield* Effect.provide(
+        serve({ era, kind, tools: tools(true), capabilities: { tools: {} } }),
+        readsOnly
+      )
+      yield* Effect.andThen(server.update({ on: { "tools/list": () => Effect.sleep(1500) } }), advance("5 minutes"))
+      for (let calls = 0; calls < 3; calls++) yield* Effect.andThen(begin(host.callTool("echo")), advance(500))
+      expect([sent("tools/list").length, sent("tools/call").length]).toEqual([2, 3])
+      yield* Effect.andThen(server.update({ on: { "tools/list": Reply.error(-32603) } }), advance("5 minutes"))
+      expect((yield* Effect.flip(host.callTool("echo")))._tag).toBe("PeerUnavailable")
+    })
+  )
+
   it.effect("lets nothing through if the new definition cannot be had", () =>
     Effect.gen(function* () {
       const { host, server, sent } = yield* served

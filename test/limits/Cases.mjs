@@ -106,7 +106,13 @@ const pings = (wire) => ({
   heapMiB: wire === "stdio" ? 64 : 96,
   run: Effect.fnUntraced(function* ({ flood }, measure) {
     const host = yield* started({ wire, era: "legacy" }, { messageBytes: MiB })
-    yield* measure(flood, host.callTool("flood", { what: "pings", size: flood }))
+    // Once they do, a process loses the answers, and an HTTP server its session.
+    const flooding = Effect.catchTag(
+      host.callTool("flood", { what: "pings", size: flood }),
+      "OutcomeUnknown",
+      (error) => Effect.sync(() => assert.ok(wire !== "stdio" && /replies unread/.test(error.message), error.message))
+    )
+    yield* measure(flood, flooding)
   })
 })
 

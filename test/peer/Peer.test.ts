@@ -1,6 +1,6 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Fiber, Layer, Logger } from "effect"
-import { McpHost, Peer } from "effect-mcp-host"
+import { Input, McpHost, Peer } from "effect-mcp-host"
 import { Reply, ScriptedServer } from "effect-mcp-host/testing"
 import { advance, hostOf, settle } from "../support.ts"
 import { connectTo, methodsOf } from "./connect.ts"
@@ -167,3 +167,16 @@ describe("peers in a host", () => {
     })
   )
 })
+
+it.effect("a call whose connection ends between two rounds says that it may have run", () =>
+  Effect.gen(function* () {
+    const ask = ({ ask }) => Effect.asVoid(ask("roots/list"))
+    const server = ScriptedServer.make({ tools: ["echo"], on: { "tools/call": ask } })
+    const handlers = Input.layer({ roots: () => Effect.as(Effect.andThen(server.crash, settle), []) })
+    const client = yield* connectTo(Layer.provide(server.peer(), handlers))
+    expect(yield* Effect.flip(client.callTool("echo"))).toMatchObject({
+      _tag: "TransportError",
+      outcome: "may-have-run"
+    })
+  })
+)
