@@ -90,8 +90,9 @@ const isRefusedProcess = ({ error, isProcess }: Failed): boolean =>
 
 const retryTimes = (event: Failed, { failures, crashes }: History, now: number): Down["retryAt"] => {
   const { error, retryInMs } = event
-  // Credentials can appear at any time, so a refusal of them never delays the next use.
-  const mustWait = error._tag !== "Unauthorized" && (failures > 0 || crashes > maxCrashes)
+  // Credentials, and room for a process, can appear at any time. A lack of them never delays the next use.
+  const isLacking = error._tag === "Unauthorized" || (error._tag === "LimitExceeded" && error.limit === "processes")
+  const mustWait = !isLacking && (failures > 0 || crashes > maxCrashes)
   const callMs = Math.max(mustWait ? cooldownMs : 0, Replay.retryAfterMs(error))
   const listingMs = isRefusedProcess(event) ? Math.min(callMs * 2 ** (failures - 1), maxListingCooldownMs) : callMs
   return { call: now + callMs, listing: now + listingMs, refresh: now, background: now + retryInMs }

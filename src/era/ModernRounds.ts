@@ -8,6 +8,7 @@ import { InvalidResult, LimitExceeded } from "../protocol/RequestError.ts"
 import * as Wire from "../protocol/Wire.ts"
 import * as Backoff from "../rpc/Backoff.ts"
 import * as Call from "../rpc/Call.ts"
+import * as Login from "../rpc/Login.ts"
 import * as Answers from "./Answers.ts"
 import type { EraDeps } from "./Era.ts"
 
@@ -47,7 +48,7 @@ export const answer = Effect.fnUntraced(function* (
   if (questions.length === 0) return yield* awaitPoll(deps, method, requestState, call)
   if (++call.rounds > limits.inputRounds) return yield* LimitExceeded.of(peer, limits, "inputRounds")
   if (questions.length > limits.inputRequests) return yield* LimitExceeded.of(peer, limits, "inputRequests")
-  const answers = yield* Call.withDeadlinePaused(
+  const answering = Call.withDeadlinePaused(
     call,
     Effect.forEach(questions, ([key, question]) =>
       Effect.map(
@@ -56,5 +57,6 @@ export const answer = Effect.fnUntraced(function* (
       )
     )
   )
+  const answers = yield* Login.unchangedDuring(call, deps.rpc.currentLogin, answering)
   call.answers = { inputResponses: inputRequests && Object.fromEntries(answers), requestState }
 })

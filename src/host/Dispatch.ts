@@ -2,12 +2,13 @@
 import * as Effect from "effect/Effect"
 import * as Replay from "../core/Replay.ts"
 import * as Timer from "../internal/Timer.ts"
-import { loginChanged, type Session } from "../peer/Session.ts"
+import type { Session } from "../peer/Session.ts"
 import type { InvalidRequest, RequestTimeout } from "../protocol/RequestError.ts"
 import { TransportError } from "../protocol/RequestError.ts"
 import { type AttemptError, OutcomeUnknown, PeerUnavailable } from "../protocol/RoutingError.ts"
 import * as Backoff from "../rpc/Backoff.ts"
 import * as Call from "../rpc/Call.ts"
+import * as Login from "../rpc/Login.ts"
 import type { Caller } from "./Caller.ts"
 import type { ContextPeer } from "./ContextPeer.ts"
 import type { HostedPeer } from "./HostedPeer.ts"
@@ -83,7 +84,9 @@ const attemptAsLogin = <A, E extends AttemptError>(
   return Effect.flatMap(checked, (peer): Effect.Effect<A, E | DispatchError> => {
     // What was lost under one login is not sent again under another.
     if (peer !== known && (Call.hasBegun(call) || (state.lost !== undefined && state.effect !== "read")))
-      return Effect.fail(new OutcomeUnknown({ peer: call.peer, method: state.method, reason: loginChanged(call.peer) }))
+      return Effect.fail(
+        new OutcomeUnknown({ peer: call.peer, method: state.method, reason: Login.changed(call.peer) })
+      )
     call.owner = peer
     return attempt(caller, peer, call, state, send, backoff)
   })

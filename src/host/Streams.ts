@@ -1,6 +1,7 @@
 /** The members of a host that are streams. While one is open, its user's peers are followed in the background. */
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
+import * as Result from "effect/Result"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import { Broadcast } from "../internal/Broadcast.ts"
@@ -9,6 +10,7 @@ import type { ResourceEvent } from "../peer/ResourceWatch.ts"
 import type { Session } from "../peer/Session.ts"
 import type { MissingCapability } from "../protocol/RequestError.ts"
 import { PeerRemoved, PeerUnavailable } from "../protocol/RoutingError.ts"
+import * as Backoff from "../rpc/Backoff.ts"
 import type { Owner } from "../rpc/Owner.ts"
 import { findPeer } from "./Calls.ts"
 import type { ContextPeer } from "./ContextPeer.ts"
@@ -42,18 +44,21 @@ export const followAll = Effect.fnUntraced(function* (
 ): Effect.fn.Return<ContextState, never, Scope.Scope> {
   const state = yield* contexts.hold
   const followed = new WeakSet<ContextPeer>()
-  const followNew = contexts.use((caller) =>
-    Effect.forEach(
-      caller.peers().filter((peer) => !followed.has(peer) && followed.add(peer)),
-      Effect.fnUntraced(function* (peer) {
-        yield* Effect.forkScoped(Following.follow(peer), { startImmediately: true })
-        if (shouldStart && peer.supervisor.state._tag === "Idle") yield* peer.supervisor.beginConnect("background")
-      })
+  const followNew = (isFirst: boolean) =>
+    contexts.use((caller) =>
+      Effect.forEach(
+        caller.peers().filter((peer) => !followed.has(peer) && followed.add(peer)),
+        Effect.fnUntraced(function* (peer) {
+          yield* Effect.forkScoped(Following.follow(peer), { startImmediately: true })
+          // A token was given for the server that had this name then, which a later one need not be.
+          const mayStart = shouldStart && (isFirst || peer.token === undefined)
+          if (mayStart && peer.supervisor.state._tag === "Idle") yield* peer.supervisor.beginConnect("background")
+        })
+      )
     )
-  )
   const changes = yield* Broadcast.subscribe([state.events.peerChanges, everyone.peerChanges], 1)
-  yield* followNew
-  yield* Effect.forkScoped(Stream.runForEach(Stream.fromQueue(changes), () => followNew))
+  yield* followNew(true)
+  yield* Effect.forkScoped(Stream.runForEach(Stream.fromQueue(changes), () => followNew(false)))
   return state
 })
 
@@ -64,6 +69,20 @@ const isCurrent = (contexts: Contexts, name: string, login: Owner): Effect.Effec
     return Effect.map(caller.checkLogins(hosted ? [caller.peer(hosted)] : []), ([current]) => current === login)
   })
 
+/** The next session, with nobody waiting who could sign in. A source of credentials that fails is asked again. */
+const nextSession = Effect.fnUntraced(function* ({ supervisor, hosted }: ContextPeer) {
+  const nextDelay = Backoff.make(hosted.connector.settings.reconnectSchedule)
+  if (supervisor.state._tag === "Idle") yield* supervisor.beginConnect("background")
+  while (true) {
+    const result = yield* Effect.result(supervisor.nextSession())
+    if (Result.isSuccess(result)) return result.success
+    const { reason } = result.failure
+    const delayMs = reason._tag === "Unauthorized" && reason.reason === "failed" ? yield* nextDelay(reason) : Infinity
+    if (delayMs === Infinity) return yield* result.failure
+    yield* Effect.andThen(Effect.sleep(delayMs), supervisor.beginConnect("listing"))
+  }
+})
+
 /** Watches a resource on this session, and then on each one after it. */
 const watchAcrossSessions = (
   peer: ContextPeer,
@@ -72,7 +91,7 @@ const watchAcrossSessions = (
 ): Stream.Stream<ResourceEvent, WatchError> =>
   Stream.concat(
     session.watch(uri, peer),
-    Stream.unwrap(Effect.map(peer.supervisor.nextSession(), (next) => watchAcrossSessions(peer, next, uri)))
+    Stream.unwrap(Effect.map(nextSession(peer), (next) => watchAcrossSessions(peer, next, uri)))
   )
 
 /** Watches a resource as the context's present login, and then as each one after it. */
@@ -81,21 +100,22 @@ const watchAcrossLogins = (
   hosted: HostedPeer,
   uri: string
 ): Stream.Stream<ResourceEvent, WatchError> => {
-  const open = contexts.use(
-    Effect.fnUntraced(function* (caller) {
-      const { name } = hosted
-      if (caller.find(name) !== hosted || hosted.scope.state._tag === "Closed")
-        return yield* new PeerUnavailable({ peer: name, reason: new PeerRemoved({ peer: name }) })
-      const peer = yield* caller.checkLogin(caller.peer(hosted))
-      yield* Effect.forkScoped(Following.follow(peer), { startImmediately: true })
-      return watchAcrossSessions(peer, yield* Readiness.connect(peer), uri).pipe(
-        Stream.filterEffect(() => isCurrent(contexts, name, peer)),
-        Stream.catch((error) => (peer.isRetired ? Stream.empty : Stream.fail(error))),
-        endWhen(Deferred.await(peer.retired))
-      )
-    })
-  )
-  return Stream.forever(Stream.unwrap(open))
+  const open = (connect: (peer: ContextPeer) => Effect.Effect<Session, PeerUnavailable>) =>
+    contexts.use(
+      Effect.fnUntraced(function* (caller) {
+        const { name } = hosted
+        if (caller.find(name) !== hosted || hosted.scope.state._tag === "Closed")
+          return yield* new PeerUnavailable({ peer: name, reason: new PeerRemoved({ peer: name }) })
+        const peer = yield* caller.checkLogin(caller.peer(hosted))
+        yield* Effect.forkScoped(Following.follow(peer), { startImmediately: true })
+        return Stream.unwrap(Effect.map(connect(peer), (session) => watchAcrossSessions(peer, session, uri))).pipe(
+          Stream.filterEffect(() => isCurrent(contexts, name, peer)),
+          Stream.catch((error) => (peer.isRetired ? Stream.empty : Stream.fail(error))),
+          endWhen(Deferred.await(peer.retired))
+        )
+      })
+    )
+  return Stream.concat(Stream.unwrap(open(Readiness.connect)), Stream.forever(Stream.unwrap(open(nextSession))))
 }
 
 /** The members that this file implements. */

@@ -24,6 +24,7 @@ import { UnknownTool } from "../protocol/RoutingError.ts"
 import type { Step } from "../protocol/Step.ts"
 import type * as Wire from "../protocol/Wire.ts"
 import * as Call from "../rpc/Call.ts"
+import * as Login from "../rpc/Login.ts"
 import type { Owner } from "../rpc/Owner.ts"
 import * as ClientConnection from "./ClientConnection.ts"
 import type { Connection } from "./ClientConnection.ts"
@@ -126,7 +127,7 @@ export const make = Effect.fnUntraced(function* (
           )
         : Effect.provideService(Effect.flatMapEager(current, body), CurrentContext.Current, context)
     )
-  const run = <A, E>(
+  const runOnce = <A, E>(
     options: Call.CallOptions | undefined,
     body: (connection: Connection, call: Call.Call) => Effect.Effect<A, E>
   ) =>
@@ -135,6 +136,9 @@ export const make = Effect.fnUntraced(function* (
         Effect.mapError(body(connection, call), (error) => ofWholeCall(call, error))
       )
     )
+  /** A call that a new login has kept from being sent begins again, on that login's connection. */
+  const run: typeof runOnce = (options, body) =>
+    Effect.retry(runOnce(options, body), { times: 1, while: Login.isChanged })
   const list = <K extends Notice.ListKind>(kind: K) => use(({ lists, session }) => lists(kind).read(session))
 
   const watch = (uri: string): Stream.Stream<ResourceEvent, MissingCapability | DeliveryError> =>

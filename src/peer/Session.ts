@@ -12,7 +12,7 @@ import * as Json from "../internal/Json.ts"
 import type { IdentityMismatch } from "../protocol/NegotiationError.ts"
 import type { ListKind } from "../protocol/Notice.ts"
 import type { DeliveryError, InputFailed, InvalidOutput, RequestError } from "../protocol/RequestError.ts"
-import { InvalidRequest, InvalidResult, MissingCapability, TransportError } from "../protocol/RequestError.ts"
+import { InvalidRequest, InvalidResult, MissingCapability, type TransportError } from "../protocol/RequestError.ts"
 import { quote } from "../internal/Text.ts"
 import * as Wire from "../protocol/Wire.ts"
 import type { Owner } from "../rpc/Owner.ts"
@@ -46,10 +46,6 @@ export interface RawRequest {
 
 /** How a request fails that is only sent to a server which declared the capability for it. */
 export type GatedError = RequestError | MissingCapability
-
-/** The error of a request that is not sent, because its session is an earlier login's. */
-export const loginChanged = (peer: string): TransportError =>
-  new TransportError({ peer, reason: "closed", outcome: "not-sent", detail: "has another login now" })
 
 const decodePrompt = Decode.make(Wire.GetPromptResult)
 const decodeRead = Decode.make(Wire.ReadResourceResult)

@@ -11,13 +11,14 @@ import { InvalidRequest } from "../protocol/RequestError.ts"
 import type { CallDenied, PeerUnavailable, UnknownTool } from "../protocol/RoutingError.ts"
 import type * as Wire from "../protocol/Wire.ts"
 import * as Call from "../rpc/Call.ts"
+import * as Login from "../rpc/Login.ts"
 import type { Owner } from "../rpc/Owner.ts"
 import type { Connector } from "./Connector.ts"
 import * as Lookup from "./Lookup.ts"
 import * as Enforcement from "./Enforcement.ts"
 import type { ListSync } from "./ListSync.ts"
 import type * as Policy from "./Policy.ts"
-import { loginChanged, type Session } from "./Session.ts"
+import type { Session } from "./Session.ts"
 
 /** A tool call, and what its attempts have found so far. */
 export interface ToolCall extends Replay.State {
@@ -75,12 +76,11 @@ const enforce = Effect.fnUntraced(function* (
   const { name: peer, trust = "untrusted" } = toolCall.connector.settings
   const { serverInfo } = session.description()
   const request = { peer, trust, serverInfo, tool, arguments: toolCall.args as JsonObject }
+  call.approvedLogin = yield* Login.read(call, session.currentLogin)
   if (toolCall.approved?.owner === call.owner && Json.equals(toolCall.approved.request, request)) return
 
-  const currentLogin = session.currentLogin && Call.bounded(call, toolCall.method, session.currentLogin)
-  const login = currentLogin && (yield* currentLogin)
   yield* Call.withDeadlinePaused(call, Enforcement.enforce(policies, request))
-  if (currentLogin && login !== (yield* currentLogin)) return yield* loginChanged(peer)
+  yield* Login.expect(call, session.currentLogin, call.approvedLogin)
   toolCall.approved = { request, owner: call.owner }
 })
 

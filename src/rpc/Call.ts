@@ -42,6 +42,8 @@ export interface Call {
   expiresAt: number
   meta: JsonObject | undefined
   onProgress: ((progress: Progress) => void) | undefined
+  /** The login that a policy has allowed it for, where logins can change. */
+  approvedLogin: number | undefined
   /** How often the server has asked for input. */
   rounds: number
   /** The pauses between rounds in which a server asks nothing and only wants to be asked again. */
@@ -77,6 +79,7 @@ export const make = (
   expiresAt: Timer.now(clock) + totalMs,
   meta: undefined,
   onProgress: undefined,
+  approvedLogin: undefined,
   rounds: 0,
   nextPollDelay: undefined,
   answers: undefined,

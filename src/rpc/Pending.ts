@@ -3,8 +3,16 @@ import type * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type { JsonObject } from "../internal/Json.ts"
 import type * as JsonRpc from "../protocol/JsonRpc.ts"
-import type { DeliveryError, InvalidRequest, InvalidResult, RequestTimeout } from "../protocol/RequestError.ts"
+import type {
+  DeliveryError,
+  InvalidRequest,
+  InvalidResult,
+  RequestTimeout,
+  TransportError
+} from "../protocol/RequestError.ts"
 import * as Call from "./Call.ts"
+import * as Login from "./Login.ts"
+import type { Connection } from "../transport/Transport.ts"
 import type { Owner } from "./Owner.ts"
 import type { Fork } from "../internal/Fork.ts"
 import * as Limiter from "../internal/Limiter.ts"
@@ -139,12 +147,21 @@ export class Pending {
   }
 
   /** As `pausing`, for a request that has no socket meanwhile, and so lets others have its permits. */
-  setAside<A, E>(id: number, effect: Effect.Effect<A, E>): Effect.Effect<A, E> {
+  setAside<A, E>(
+    id: number,
+    effect: Effect.Effect<A, E>,
+    currentLogin: Connection["currentLogin"]
+  ): Effect.Effect<A, E | TransportError> {
     const request = this.#requests.get(id)
     if (request === undefined) return effect
-    const { permits = [] } = request
+    const {
+      permits = [],
+      exchange: { call }
+    } = request
     const retake = () => (this.#requests.has(id) ? Limiter.takeAll(permits) : undefined) ?? Effect.void
-    return this.pausing([request], Effect.andThen(Limiter.releaseAll(permits), Effect.tap(effect, retake)))
+    const aside = this.pausing([request], Effect.andThen(Limiter.releaseAll(permits), Effect.tap(effect, retake)))
+    // New credentials are what a refused request is waiting for, but a policy must judge it again.
+    return Effect.tap(aside, () => Login.expect(call, currentLogin, call.approvedLogin))
   }
 
   /** The calls that a message of the server's own may be about, or nothing if they are not all one user's. */

@@ -1,4 +1,5 @@
 /** JSON-RPC over one connection: gives requests their ids, and each reply to the caller that waits for it. */
+import * as Context from "effect/Context"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -16,10 +17,12 @@ import { InvalidRequest, InvalidResult, LimitExceeded, TransportError } from "..
 import { Meta } from "../protocol/Revision.ts"
 import * as Text from "../internal/Text.ts"
 import * as Wire from "../protocol/Wire.ts"
+import { Foreground } from "../transport/http/Authorizer.ts"
 import type { Connection, Outgoing, Receiver, Transport } from "../transport/Transport.ts"
 import * as Call from "./Call.ts"
 import type { Owner } from "./Owner.ts"
 import * as Limiter from "../internal/Limiter.ts"
+import * as Login from "./Login.ts"
 import * as Permits from "./Permits.ts"
 import * as Pending from "./Pending.ts"
 import * as Fork from "../internal/Fork.ts"
@@ -79,7 +82,9 @@ export class Rpc {
     onNoise: () => void
   ): Effect.fn.Return<Rpc, DeliveryError | InvalidConfig, Scope.Scope> {
     const scope = yield* Scope.fork(yield* Effect.scope)
-    const rpc = new Rpc(target, owner, Fork.make(yield* Effect.context<never>(), scope), scope, onNoise)
+    // Nobody waits for the connection's own work, so it must not open a browser.
+    const services = Context.add(yield* Effect.context<never>(), Foreground, false)
+    const rpc = new Rpc(target, owner, Fork.make(services, scope), scope, onNoise)
     rpc.#connection = yield* target.transport.connect(rpc.#receiver(owner)).pipe(
       Scope.provide(scope),
       Effect.onError(() => rpc.close)
@@ -132,7 +137,9 @@ export class Rpc {
     if (limiters === undefined || exchange.onEvent !== undefined) return this.#send(exchange)
     const permits = Permits.forRequest(limiters, exchange)
     // The wait for a permit counts against the call's total deadline. Its deadline for silence begins when it is sent.
-    const limit = (wait: Effect.Effect<void>) => Call.bounded(exchange.call, exchange.method, wait)
+    const { call, method, interactive } = exchange
+    const limit = (wait: Effect.Effect<void>) =>
+      Login.unchangedDuring(call, interactive ? this.currentLogin : undefined, Call.bounded(call, method, wait))
     return Limiter.holding(permits, this.#send(exchange, permits), limit)
   }
 
@@ -238,7 +245,7 @@ export class Rpc {
       },
       awaits: (id) => pending.requests.has(id),
       failed: (id, error) => this.#settle(pending.requests.get(id), Effect.fail(error)),
-      pausing: (id, effect) => pending.setAside(id, effect),
+      pausing: (id, effect) => pending.setAside(id, effect, this.currentLogin),
       throttle: (exchange) =>
         limiters ? Effect.suspend(() => Limiter.holding(Permits.forNotification(limiters, owner), exchange)) : exchange,
       retired: (error) => this.retire(error),

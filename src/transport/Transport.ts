@@ -56,7 +56,7 @@ export interface Receiver {
   /** This request will get no reply. Does nothing once it has one. */
   readonly failed: (request: number, error: DeliveryError) => void
   /** Runs an Effect, such as a login, between two tries of a request. Its deadlines are paused meanwhile. */
-  readonly pausing: <A, E>(request: number, effect: Effect.Effect<A, E>) => Effect.Effect<A, E>
+  readonly pausing: <A, E>(request: number, effect: Effect.Effect<A, E>) => Effect.Effect<A, E | TransportError>
   /** Runs an exchange that is no request, such as a notification, once the host can spare a socket for it. */
   readonly throttle: <A, E, R>(exchange: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
   /** When to try again to resume a response that was cut. */

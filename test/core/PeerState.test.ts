@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest"
 import * as PeerState from "../../src/core/PeerState.ts"
 import { Ambiguous } from "../../src/protocol/NegotiationError.ts"
-import { TransportError, Unauthorized } from "../../src/protocol/RequestError.ts"
+import { LimitExceeded, TransportError, Unauthorized } from "../../src/protocol/RequestError.ts"
 
 const unreachable = (more = {}) =>
   new TransportError({ peer: "p", reason: "unreachable", detail: "", outcome: "not-sent", ...more })
@@ -41,6 +41,11 @@ describe("the next attempt comes", () => {
     ["at once after a lost connection", repeated(3, crash), { call: 0, listing: 0 }],
     ["after a second in a crash loop", repeated(4, crash), { call: 1000, listing: 1000 }],
     ["at once after a 401", attempt(new Unauthorized({ peer: "p", reason: "failed", detail: "" })), { call: 0 }],
+    [
+      "at once when there was no room for a process",
+      attempt(LimitExceeded.of("p", { processes: 1 }, "processes")),
+      { call: 0 }
+    ],
     ["after Retry-After", attempt(unreachable({ reason: "status", status: 429, retryAfterMs: 9000 })), { call: 9000 }],
     ["later each time for a listing of a refused process", repeated(3, refusal), { call: 1000, listing: 4000 }],
     ["within 30 seconds even then", repeated(40, refusal), { listing: 30_000, background: Infinity }]

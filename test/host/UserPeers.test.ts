@@ -5,7 +5,7 @@ import { NodeSpawner } from "effect-mcp-host/node"
 import { ScriptedServer } from "effect-mcp-host/testing"
 import { inMemory, resolverOf } from "../fixtures/http/Network.ts"
 import { advance, multiUserHostOf, settle } from "../support.ts"
-import { as, names, serveUsers, text } from "./world.ts"
+import { as, collect, names, serveUsers, text } from "./world.ts"
 
 const own = (name, tools = ["echo"]) => ScriptedServer.make({ name, kind: "http", tools })
 const peerNames = (host) => Effect.map(host.status, ({ peers }) => peers.map(({ name }) => name))
@@ -59,6 +59,7 @@ it.effect("if the operator takes its name, neither server gets the user's calls 
     const [hers, official] = [own("hers"), own("official")]
     const withHerToken = AuthContext.provide({ key: "alice", credentials: { crm: Redacted.make("for hers") } })
     yield* withHerToken(Effect.andThen(host.setPeer("crm", hers.peer()), host.tools))
+    yield* collect(withHerToken(host.changes))
     yield* Effect.andThen(as("", host.setPeer("crm", official.peer())), settle)
     const error = yield* withHerToken(Effect.andThen(host.tools, Effect.flip(host.callTool("crm/echo"))))
     expect(error.message).toContain("removePeer")
@@ -66,6 +67,8 @@ it.effect("if the operator takes its name, neither server gets the user's calls 
     expect(yield* as("bob", text(host.callTool("crm/echo")))).toBe("official:echo")
     yield* as("alice", host.removePeer("crm"))
     expect(yield* as("alice", text(host.callTool("crm/echo")))).toBe("official:echo")
+    yield* settle
+    expect(official.received().filter(({ token }) => token !== undefined)).toEqual([])
   })
 )
 

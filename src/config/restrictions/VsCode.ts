@@ -1,6 +1,6 @@
 /** VS Code's sandbox, and the settings that govern its servers. */
 import * as Schema from "effect/Schema"
-import { disabledIf, noSandbox, type Reader, tools, unsupportedIf } from "./Restriction.ts"
+import { disabledIf, type Get, noSandbox, type Reader, tools, unsupportedIf } from "./Restriction.ts"
 import * as ServerLists from "./ServerLists.ts"
 import * as ToolRule from "./ToolRule.ts"
 
@@ -11,9 +11,23 @@ const approvalKey = "chat.tools.eligibleForAutoApproval"
 /** The keys of an entry that are read here. */
 export const entryKeys: ReadonlyArray<string> = ["sandboxEnabled", "sandbox"]
 
+/** Every way to write a setting: each dot in `a.b.c` may also be an object inside another. */
+const spellings = ([first = "", ...rest]: ReadonlyArray<string>): Array<Array<string>> =>
+  rest.length === 0
+    ? [[first]]
+    : spellings(rest).flatMap(([next, ...others]) => [
+        [`${first}.${next}`, ...others],
+        [first, next ?? "", ...others]
+      ])
+
 /** Reads VS Code's keys. */
-export const read: Reader = (settings) => {
-  const { file, entry } = settings
+export const read: Reader = (given) => {
+  const file: Get = (path, schema) =>
+    spellings(path.flatMap((key) => key.split(".")))
+      .map((spelling) => given.file(spelling, schema))
+      .find((value) => value !== undefined)
+  const { entry } = given
+  const settings = { ...given, file }
   const sandboxed = entry(["sandboxEnabled"], Schema.Boolean)
   const hasSandboxRules = Boolean(entry(["sandbox"], Schema.Unknown))
   const access = file(["chat.mcp.access"], Access)

@@ -112,6 +112,8 @@ describe("VS Code", () => {
     [{}, { sandboxEnabled: "true" }, "refused: sandboxEnabled", "all"],
     [{ sandbox }, { sandboxEnabled: false, sandbox }, "all"],
     [{ "chat.mcp.access": "none" }, {}, "off"],
+    [{ chat: { mcp: { access: "none" } } }, {}, "off"],
+    [{ "chat.mcp": { enabled: false } }, {}, "off"],
     [{ "chat.mcp.access": "registry" }, {}, "refused: chat.mcp.access"],
     [{ "chat.mcp.enabled": false }, {}, "off"],
     [{ "chat.mcp.deniedServers": [{ serverName: "git" }] }, {}, "off", "all"],
