@@ -72,12 +72,17 @@ export const make = (deps: Era.EraDeps, discovered: Probe.Discovered): Era.Era =
   })
   let known = adopt(discovered)
 
-  const send = (build: () => Exchange, mayRetry = true): Effect.Effect<JsonObject, RequestError> => {
+  /** `next` goes on with the result. It is a parameter, and no second `flatMap`, because each call comes this way. */
+  const send = <E = never>(
+    build: () => Exchange,
+    next: (result: JsonObject) => Effect.Effect<JsonObject, E> = Effect.succeed,
+    mayRetry = true
+  ): Effect.Effect<JsonObject, RequestError | E> => {
     const exchange = build()
     return Effect.flatMap(rpc.request(exchange), (reply) => {
       const error = JsonRpc.errorOf(reply)
       const verdict = error && Probe.classifyError(settings, error)
-      if (verdict?._tag !== "Refused") return Era.unwrap(peer, exchange.method, reply)
+      if (verdict?._tag !== "Refused") return Effect.flatMapEager(Era.unwrap(peer, exchange.method, reply), next)
       if (!mayRetry || verdict.retryAt === undefined) return Effect.fail(verdict.error)
       // The server has moved to another modern revision. No error moves it to the other era.
       known = adopt({
@@ -85,7 +90,7 @@ export const make = (deps: Era.EraDeps, discovered: Probe.Discovered): Era.Era =
         description: { ...known.description, protocolVersion: verdict.retryAt },
         ttlMs: 1
       })
-      return send(build, false)
+      return send(build, next, false)
     })
   }
 
@@ -93,8 +98,8 @@ export const make = (deps: Era.EraDeps, discovered: Probe.Discovered): Era.Era =
     operation: Era.Operation,
     call: Call.Call
   ): Effect.Effect<JsonObject, RequestError | InputFailed> =>
-    Effect.flatMap(
-      send(() => known.wrap(operation, call, true)),
+    send(
+      () => known.wrap(operation, call, true),
       (result) =>
         result.resultType === "input_required"
           ? Effect.andThen(ModernRounds.answer(deps, operation.method, result, call), () =>

@@ -19,7 +19,7 @@ export class Caller {
   readonly state: ContextState
   readonly table: Peers
   readonly #context: AuthContext
-  readonly #used: Array<ContextPeer> = []
+  #used: Array<ContextPeer> | undefined
 
   constructor(state: ContextState, table: Peers, context: AuthContext) {
     this.state = state
@@ -36,7 +36,9 @@ export class Caller {
   peer(hosted: HostedPeer): ContextPeer {
     const peer = this.state.peer(hosted, tokenOf(this.#context, hosted))
     peer.acquire()
-    this.#used.push(peer)
+    // Most operations use one peer, and a push to an empty array would make room for seventeen.
+    if (this.#used === undefined) this.#used = [peer]
+    else this.#used.push(peer)
     return peer
   }
 
@@ -65,7 +67,7 @@ export class Caller {
   }
 
   release(): void {
-    for (const peer of this.#used) peer.release()
+    for (const peer of this.#used ?? []) peer.release()
   }
 
   #replace(peer: ContextPeer): ContextPeer {

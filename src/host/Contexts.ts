@@ -128,10 +128,10 @@ export const make = Effect.fnUntraced(function* (
           const context = fiber.getRef(CurrentContext.Current)
           return body((caller = new Caller(enter(context), peers, context)))
         })
-        return Effect.onExit(run, () => {
+        return Effect.onExitPrimitive(run, () => {
           caller?.release()
           if (caller !== undefined) leave(caller.state)
-          return Effect.void
+          return undefined
         })
       }),
     hold: Effect.acquireRelease(CurrentContext.Current.useSync(enter), (state) => Effect.sync(() => leave(state))),

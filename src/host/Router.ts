@@ -102,14 +102,11 @@ const search = Effect.fnUntraced(function* <K extends Lookup.Kind>(
   return yield* Effect.fail(notFound(query))
 }, Effect.scoped)
 
-/** Finds the owner of a name. Only a name that nobody has claimed yet waits. */
-export const route = <K extends Lookup.Kind>(
+/** `search`, within the call's own total deadline if it has one. */
+const searchInTime = <K extends Lookup.Kind>(
   query: Query<K>,
   options: CallOptions | undefined
 ): Effect.Effect<Route, RouteError<K> | RequestTimeout> => {
-  const known = resolve(query)
-  if (known !== undefined) return routeTo(query, known, options)
-
   let peer = ""
   const searching = search(query, (name) => (peer = name))
   const afterMs = options?.totalTimeout === undefined ? undefined : Options.millis(options.totalTimeout)
@@ -124,4 +121,13 @@ export const route = <K extends Lookup.Kind>(
       routeTo(query, address, { ...options, totalTimeout: Math.max(expiresAt - Timer.now(clock), 0.001) })
     )
   })
+}
+
+/** Finds the owner of a name. Only a name that nobody has claimed yet waits. */
+export const route = <K extends Lookup.Kind>(
+  query: Query<K>,
+  options: CallOptions | undefined
+): Effect.Effect<Route, RouteError<K> | RequestTimeout> => {
+  const known = resolve(query)
+  return known === undefined ? searchInTime(query, options) : routeTo(query, known, options)
 }

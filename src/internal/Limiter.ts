@@ -61,7 +61,13 @@ export class Limiter {
   lease<A, E, R>(key: unknown, lease: Duration.Input, effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> {
     return Effect.suspend(() => {
       const permit = this.permit(key)
-      const releaseLater = Effect.andThen(Effect.delay(releaseAll([permit]), lease), Effect.never)
+      const releaseLater = Effect.andThen(
+        Effect.delay(
+          Effect.sync(() => this.release(permit)),
+          lease
+        ),
+        Effect.never
+      )
       return holding([permit], Effect.raceFirst(effect, releaseLater))
     })
   }
@@ -76,7 +82,7 @@ export class Limiter {
   }
 
   #tryHold(permit: Permit): boolean {
-    if (permit.keys.some((key) => (this.#held.get(key) ?? 0) >= share * this.#free)) return false
+    for (const key of permit.keys) if ((this.#held.get(key) ?? 0) >= share * this.#free) return false
     this.#count(permit.keys, 1)
     permit.state = "held"
     return true
@@ -99,16 +105,17 @@ export class Limiter {
 
 /** Takes each permit in order. Gives nothing if there is no need to wait. */
 export const takeAll = (permits: ReadonlyArray<Permit>): Effect.Effect<void> | undefined => {
-  for (const [index, permit] of permits.entries()) {
-    const wait = permit.limiter.take(permit)
-    if (wait !== undefined) return Effect.andThen(wait, () => takeAll(permits.slice(index + 1)) ?? Effect.void)
+  for (const permit of permits) {
+    const wait = permit.state === "held" ? undefined : permit.limiter.take(permit)
+    if (wait !== undefined) return Effect.andThen(wait, () => takeAll(permits) ?? Effect.void)
   }
   return undefined
 }
 
 /** Releases each permit that is held or awaited. */
-export const releaseAll = (permits: ReadonlyArray<Permit>): Effect.Effect<void> =>
-  Effect.sync(() => permits.forEach((permit) => permit.limiter.release(permit)))
+export const releaseAll = (permits: ReadonlyArray<Permit>): undefined => {
+  for (const permit of permits) permit.limiter.release(permit)
+}
 
 /** Runs an Effect with these permits. `limit` is applied to the wait for them, if there is any, to give it a deadline. */
 export const holding = <A, E, R, E2 = never>(
@@ -116,12 +123,12 @@ export const holding = <A, E, R, E2 = never>(
   effect: Effect.Effect<A, E, R>,
   limit: (wait: Effect.Effect<void>) => Effect.Effect<void, E2> = (wait) => wait
 ): Effect.Effect<A, E | E2, R> =>
-  Effect.ensuring(
+  Effect.onExitPrimitive(
     Effect.suspend((): Effect.Effect<A, E | E2, R> => {
       const wait = takeAll(permits)
       return wait === undefined ? effect : Effect.andThen(limit(wait), effect)
     }),
-    releaseAll(permits)
+    () => releaseAll(permits)
   )
 
 /** Set for work that a holder of permits is waiting for. It uses this limiter instead, or the two would deadlock. */

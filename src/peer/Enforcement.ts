@@ -11,7 +11,8 @@ const none: ReadonlyArray<Rules> = []
 
 /** The policies that a peer or its host was given, and those of the caller. Each counts once. */
 export const inReach = (given: Context.Context<never>, caller: Context.Context<never>): ReadonlyArray<Rules> => {
-  const [own, added] = [restrictionsOf(given).mapUnsafe, restrictionsOf(caller).mapUnsafe]
+  const own = restrictionsOf(given).mapUnsafe
+  const added = restrictionsOf(caller).mapUnsafe
   return own.size + added.size === 0 ? none : [...new Set<Rules>([...own.values(), ...added.values()])]
 }
 

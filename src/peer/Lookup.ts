@@ -44,25 +44,28 @@ const catchUp = Effect.fnUntraced(function* <K extends Kind>(
   }
 })
 
-/** The item, or `undefined` if the server has none of that name. It waits only if the list may be out of date. */
-export const find = <K extends Kind>(
-  query: Query<K>,
-  session: Session,
-  call: Call.Call
-): Effect.Effect<Items[K] | undefined, PeerUnavailable | RequestTimeout | TransportError> => {
-  const { kind, list, localName, mustBeCurrent } = query
-  const known = list.answerFrom(session)?.listing?.byKey.get(localName)
-  const mayBeOld = (): boolean =>
-    list.isBehind(session) || (mustBeCurrent && (session.changes.mayMiss() || list.isExpired(session)))
-  if (known !== undefined && !mayBeOld()) return Effect.succeed(known)
+const mayBeOld = <K extends Kind>({ list, mustBeCurrent }: Query<K>, session: Session): boolean =>
+  list.isBehind(session) || (mustBeCurrent && (session.changes.mayMiss() || list.isExpired(session)))
 
-  return Effect.flatMap(Call.bounded(call, methods[kind], catchUp(query, session)), (): ReturnType<typeof find<K>> => {
+type Found<K extends Kind> = Effect.Effect<Items[K] | undefined, PeerUnavailable | RequestTimeout | TransportError>
+
+const findAfterCatchUp = <K extends Kind>(query: Query<K>, session: Session, call: Call.Call): Found<K> => {
+  const { kind, list, localName, mustBeCurrent } = query
+  return Effect.flatMap(Call.bounded(call, methods[kind], catchUp(query, session)), (): Found<K> => {
     if (!session.isOpen()) return Effect.fail(session.notSent())
     const { listing, error } = list.answerFrom(session) ?? {}
     const found = listing?.byKey.get(localName)
-    const isInDoubt = mustBeCurrent ? mayBeOld() : found === undefined && list.isBehind(session)
+    const isInDoubt = mayBeOld(query, session) && (mustBeCurrent || found === undefined)
     return error !== undefined && isInDoubt
       ? Effect.fail(new PeerUnavailable({ peer: call.peer, reason: error }))
       : Effect.succeed(found)
   })
+}
+
+/** The item, or `undefined` if the server has none of that name. It waits only if the list may be out of date. */
+export const find = <K extends Kind>(query: Query<K>, session: Session, call: Call.Call): Found<K> => {
+  const known = query.list.answerFrom(session)?.listing?.byKey.get(query.localName)
+  return known === undefined || mayBeOld(query, session)
+    ? findAfterCatchUp(query, session, call)
+    : Effect.succeed(known)
 }

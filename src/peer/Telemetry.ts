@@ -113,13 +113,13 @@ export const make = (peer: string, kind: "stdio" | "http", clock: Clock.Clock): 
   return {
     operation: (operation, server, call, send) => {
       const startedAt = Timer.now(clock)
-      return Effect.onExit(
+      return Effect.onExitPrimitive(
         isTraced(call.services) ? traced(operation, server, call, send) : send(operation, call),
         (exit) => {
           const [count, seconds] = seriesOf(operation.method, errorType(exit))
           count.updateUnsafe(1, call.services)
           seconds.updateUnsafe((Timer.now(clock) - startedAt) / 1000, call.services)
-          return Effect.void
+          return undefined
         }
       )
     },

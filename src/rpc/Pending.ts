@@ -115,8 +115,9 @@ export class Pending {
   /** Takes a request out. Answers `false` if it had ended already. */
   remove({ id, exchange }: InFlight): boolean {
     if (!this.#requests.delete(id)) return false
-    if (exchange.interactive !== true) return true
     const { owner } = exchange.call
+    // Only on a shared connection can a call be another owner's.
+    if (exchange.interactive !== true || owner === this.#owner) return true
     const last = (this.#lastCall ??= { owner, endedAt: -Infinity, otherEndedAt: -Infinity })
     if (owner !== last.owner) last.otherEndedAt = last.endedAt
     last.owner = owner
@@ -159,7 +160,8 @@ export class Pending {
       exchange: { call }
     } = request
     const retake = () => (this.#requests.has(id) ? Limiter.takeAll(permits) : undefined) ?? Effect.void
-    const aside = this.pausing([request], Effect.andThen(Limiter.releaseAll(permits), Effect.tap(effect, retake)))
+    const release = Effect.sync(() => Limiter.releaseAll(permits))
+    const aside = this.pausing([request], Effect.andThen(release, Effect.tap(effect, retake)))
     // New credentials are what a refused request is waiting for, but a policy must judge it again.
     return Effect.tap(aside, () => Login.expect(call, currentLogin, call.approvedLogin))
   }
