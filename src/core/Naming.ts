@@ -115,16 +115,20 @@ export const place = <A extends { readonly name: string }>(
     const address = `${peer}/${localName}`
     // An address with a slash in its local part could fall to a peer that is added later, so it is claimed too.
     const isClaimed = localName.includes("/") && take(address, localName, resolve(names, address))
+    const hasAddress = isClaimed || (!localName.includes("/") && names.claims.get(address) === undefined)
     const holder = resolve(names, localName)
     const mayBeBare = collisions !== "qualify" && !(reservesSlash && localName.includes("/"))
     const mustWait = isUncertain && holder === undefined
 
     if (mayBeBare && !mustWait && take(localName, localName, holder)) {
-      enter(item, addresses !== undefined && addresses.size > 0 && addresses.has(address) ? address : localName)
+      enter(
+        item,
+        hasAddress && addresses !== undefined && addresses.size > 0 && addresses.has(address) ? address : localName
+      )
     } else if (collisions === "reject" && holder !== undefined && holder.peer !== peer) {
       rejected ??= { name: localName, holder: holder.peer }
       skipped.push({ name: localName, reason: `the name belongs to ${quote(holder.peer)}` })
-    } else if (isClaimed || (!localName.includes("/") && names.claims.get(address) === undefined)) {
+    } else if (hasAddress) {
       enter(item, address)
       if (!mayBeBare) continue
       if (mustWait) uncertain.push(address)

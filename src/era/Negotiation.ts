@@ -20,16 +20,9 @@ import type * as Era from "./Era.ts"
 import * as Legacy from "./Legacy.ts"
 import * as LegacyRequests from "./LegacyRequests.ts"
 import * as Modern from "./Modern.ts"
-import type { Owner } from "../rpc/Owner.ts"
 import type { Exchange } from "../rpc/Pending.ts"
 import type * as Rpc from "../rpc/Rpc.ts"
 import * as Backoff from "../rpc/Backoff.ts"
-
-/**
- * What rules out a fallback until the next connection is made. `modern`: the server gave modern evidence, too late.
- * `was-modern`: the last connection was modern, and hung or was over HTTP. Silence is then no sign of a legacy server.
- */
-export type History = "modern" | "was-modern"
 
 /** What a negotiation works with. */
 export interface Negotiator {
@@ -39,9 +32,11 @@ export interface Negotiator {
   readonly record: (step: StepData) => void
   /** Added to both deadlines, after earlier attempts that timed out. */
   readonly extraMs: number
-  /** By login, what is known from earlier connections. It outlives a negotiation. */
-  readonly history: WeakMap<Owner, History>
-  readonly login: Owner
+  /** The logins for which the server gave modern evidence too late. That rules out a fallback until they connect. */
+  readonly shownModern: Set<string>
+  readonly login: string
+  /** The last connection was modern, and hung or was over HTTP. Silence is then no sign of a legacy server. */
+  readonly distrustsSilence: boolean
 }
 
 /** A connection whose era is known. */
@@ -172,12 +167,12 @@ const retireOn = (lateEvidence: Deferred.Deferred<"late">, rpc: Rpc.Rpc, peer: s
 const attempt = Effect.fnUntraced(function* (
   negotiator: Negotiator
 ): Effect.fn.Return<Agreement, NegotiationError, Scope.Scope> {
-  const { target, open, extraMs, history, login } = negotiator
+  const { target, open, extraMs, shownModern, login } = negotiator
   const { settings } = target
   const peer = settings.name
   const decide = (rule: string): void => negotiator.record({ _tag: "Decided", rule })
 
-  const isShownModern = (): boolean => history.get(login) === "modern"
+  const isShownModern = (): boolean => shownModern.has(login)
 
   let deps = yield* open
   if (settings.protocolVersion !== undefined) {
@@ -189,7 +184,7 @@ const attempt = Effect.fnUntraced(function* (
   let isSettled = false
   const onModern = (): void => {
     if (isSettled) return
-    history.set(login, "modern")
+    shownModern.add(login)
     Deferred.doneUnsafe(lateEvidence, Effect.succeed("late"))
   }
   const timeoutMs = settings.probeMs + extraMs + (isShownModern() ? settings.legacyProbeMs : 0)
@@ -202,7 +197,7 @@ const attempt = Effect.fnUntraced(function* (
   if (verdict._tag === "Modern") {
     decide(`A discover result: modern, at ${verdict.description.protocolVersion}.`)
     isSettled = true
-    history.delete(login)
+    shownModern.delete(login)
     return { rpc: deps.rpc, era: Modern.make(deps, verdict) }
   }
   if (verdict._tag !== "Ambiguous") {
@@ -216,7 +211,7 @@ const attempt = Effect.fnUntraced(function* (
 
   const { signal } = verdict
   const what = `Ambiguous: it ${describeSignal(signal, "server/discover", true)}`
-  const wasModern = isShownModern() || (history.has(login) && signal._tag === "Silence")
+  const wasModern = isShownModern() || (negotiator.distrustsSilence && signal._tag === "Silence")
   if (settings.allowLegacy !== true || wasModern) {
     decide(
       `${what} It ${wasModern ? "has shown itself to be modern" : "is not allowlisted"}, so initialize is not sent.`
@@ -232,12 +227,11 @@ const attempt = Effect.fnUntraced(function* (
   yield* Effect.yieldNow
   if (answer === "late" || answer._tag === "Refused" || isShownModern()) {
     decide("Late modern evidence wins: this connection is dropped, and a new one is probed with no fallback.")
-    history.set(login, "modern")
+    shownModern.add(login)
     return yield* Effect.andThen(rpc.close, attempt(negotiator))
   }
 
   const agreement = yield* concludeLegacy(negotiator, deps, answer, signal)
-  if (!isShownModern()) history.delete(login)
   // Over HTTP a probe that has had its response can get no other.
   if (target.transport.kind === "stdio" || signal._tag === "Silence") retireOn(lateEvidence, rpc, peer)
   return agreement

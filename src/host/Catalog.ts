@@ -83,10 +83,10 @@ export class Catalog<K extends Kind> {
 
   /** The name under which a peer's item is listed. */
   nameOf({ peer, localName }: Naming.Address): string {
-    const [holder, address] = [this.#names.claims.get(localName), `${peer}/${localName}`]
-    return holder?.peer === peer && holder.localName === localName && !this.#addresses.has(address)
-      ? localName
-      : address
+    const address = `${peer}/${localName}`
+    const leadsToIt = (to: Naming.Address | undefined): boolean => to?.peer === peer && to.localName === localName
+    const staysAddress = this.#addresses.has(address) && leadsToIt(this.resolve(address))
+    return leadsToIt(this.#names.claims.get(localName)) && !staysAddress ? localName : address
   }
 
   /** Gives out the names that are certain by now. Only a peer whose list has changed is placed again. */

@@ -55,7 +55,8 @@ export class ContextPeer implements Owner {
     this.log = this.reporter.log
     this.fork = Fork.make(services, this.#scope)
     this.lists = ListSync.make({ connector, owner: this, fork: this.fork, onChange: () => events.changes.publish() })
-    const stderr = user === undefined ? undefined : hosted.toOperator.notice
+    // The stderr of a process is for whoever configured it.
+    const stderr = user === undefined || hosted.isUsersOwn ? undefined : hosted.toOperator.notice
     const deps = { connector, admission, services, owner: this, isShared: false, notice: this.notice, stderr }
     this.supervisor = hosted.sharedProcess ?? new Supervisor(deps, hosted.scope.state._tag === "Closed")
     hosted.contextPeers.add(this)

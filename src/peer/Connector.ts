@@ -135,7 +135,8 @@ export const make = Effect.fnUntraced(function* (
   const base: Rpc.Target = { settings, clock, transport, limiters, nextId: () => ++lastId }
   const telemetry = Telemetry.make(name, transport.kind, clock)
   const caches = PeerCaches.make(clock, telemetry)
-  const history: Negotiation.Negotiator["history"] = new WeakMap()
+  const shownModern = new Set<string>()
+  const distrustingSilence = new WeakSet<Owner>()
 
   const open = Effect.fnUntraced(function* (request: OpenOptions) {
     const { owner, isShared, extraMs, notice, stderr } = request
@@ -149,8 +150,9 @@ export const make = Effect.fnUntraced(function* (
         open: connect(target, handlers, request, record),
         record,
         extraMs,
-        history,
-        login: owner
+        shownModern,
+        login: JSON.stringify([owner.user, owner.token]),
+        distrustsSilence: distrustingSilence.has(owner)
       }),
       (agreement) => agreement.era.description()
     )
@@ -162,8 +164,9 @@ export const make = Effect.fnUntraced(function* (
     // The operator's streams are as many as the application asks for. Users' grow with their number.
     const streams = isHttp && owner.user !== undefined ? limits.streams : undefined
     const distrustSilence = (): void => {
-      if (era.description().era === "modern") history.set(owner, "was-modern")
+      if (era.description().era === "modern") distrustingSilence.add(owner)
     }
+    distrustingSilence.delete(owner)
     // A legacy server answers every HTTP request somehow, so there silence is always an outage.
     if (isHttp) distrustSilence()
     const affected = isShared ? undefined : owner

@@ -131,7 +131,9 @@ export const attempt = (
       session.changes.expire("tools")
       return Effect.matchEffect(authorize(toolCall, list, session, call), {
         onFailure: () => Effect.fail(error),
-        onSuccess: send
+        // If that is never sent, the refusal is all that happened.
+        onSuccess: (changed) =>
+          Effect.mapError(send(changed), (next) => (next.outcome === "not-sent" && !Call.hasBegun(call) ? error : next))
       })
     })
   )

@@ -32,13 +32,13 @@ const modernErrors = [
 const form = (message) => ({ message, requestedSchema: { type: "object", properties: { who: { type: "string" } } } })
 
 /** The server of one peer. `state` is what it is right now, and `change` alters that. */
-export const make = (world, { name, kind, era, tools }) => {
+export const make = (world, { name, kind, era, tools, user }) => {
   const { dice } = world
   const state = { era, tools, isPublic: dice.chance(0.4), vouches: dice.chance(0.7), startsInMs: 0 }
   // Only a peer that the host began with is ever given a token.
   const markOf = (context, token) =>
     Privacy.mark(context, kind === "http" && world.founders.includes(name) ? (token ?? "none") : undefined)
-  const crash = Reply.crash(1, kind === "stdio" ? `panic near ${Privacy.mark("")}` : "")
+  const crash = Reply.crash(1, kind === "stdio" ? `panic near ${Privacy.mark(user)}` : "")
   const misbehaves = (factor = 1) => dice.chance(world.faultRate * factor)
   const byKind = (stdio, http) => dice.pick(kind === "http" ? http : stdio)
   const loss = () => byKind([Reply.silence, crash], [Reply.silence, Reply.drop, Reply.status(500)])

@@ -76,7 +76,7 @@ export const make = async (seed, counts) => {
         totalTimeout: totalMs,
         limits: { inputRounds: 3, requests: dice.pick([2, 128, 128]), processes: dice.pick([1, 32, 32]) }
       }
-      const server = Server.make(world, { name, kind, era, tools })
+      const server = Server.make(world, { name, kind, era, tools, user })
       if (dice.chance(0.2)) server.state.startsInMs = dice.pick([500, 2500, 3500, 4500])
       if (dice.chance(0.1))
         Effect.runSync(server.scripted.update({ refuse: dice.pick(["unreachable", "cannot-start"]) }))

@@ -3,6 +3,7 @@ import { assert, it } from "@effect/vitest"
 import { Effect, Fiber, Stream } from "effect"
 import { AuthContext, Peer } from "effect-mcp-host"
 import { Reply, ScriptedServer } from "effect-mcp-host/testing"
+import { collect } from "../host/world.ts"
 import { advance, hostOf, itAsOperator, multiUserHostOf, settle } from "../support.ts"
 
 const asAnn = AuthContext.provide({ key: "ann" })
@@ -51,5 +52,31 @@ it.effect("a subscription that begins just as its connection closes ends", () =>
     yield* settle
     assert.isDefined(watching.pollUnsafe())
     yield* Fiber.join(watching)
+  })
+)
+
+it.effect("an address that was listed while its name was uncertain is not given to another peer's tool", () =>
+  Effect.gen(function* () {
+    const a = ScriptedServer.make({ tools: ["b/echo"], refuse: "cannot-start" })
+    const host = yield* hostOf({ a: a.peer(), "a/b": ScriptedServer.make({ tools: ["echo"] }).peer() })
+    yield* Effect.all([host.tools, a.update({ refuse: undefined }), host.refresh()])
+    assert.deepStrictEqual(
+      (yield* host.tools).map(({ name }) => name),
+      ["b/echo", "a/b/echo"]
+    )
+    assert.strictEqual((yield* host.tool("b/echo")).name, "b/echo")
+  })
+)
+
+itAsOperator("the stderr of a user's own process is theirs, and not the operator's", () =>
+  Effect.gen(function* () {
+    const host = yield* multiUserHostOf({})
+    const hers = ScriptedServer.make({ tools: ["echo"], on: { "tools/call": Reply.crash(1, "hers") } })
+    const notices = yield* collect(host.notices)
+    const error = yield* asAnn(
+      Effect.andThen(host.setPeer("mine", hers.peer()), Effect.flip(host.callTool("mine/echo")))
+    )
+    yield* settle
+    assert.deepStrictEqual([error.reason.stderr, notices], ["hers", []])
   })
 )
