@@ -40,6 +40,7 @@ const checked = (peer: string, token: Redacted.Redacted): Effect.Effect<Headers,
 /** The credentials of a token that never changes. */
 export const fixed = ({ peer }: Target, token: Redacted.Redacted): Authorizer => ({
   headers: checked(peer, token),
+  loginId: Effect.sync(() => loginIdOf(headersOf(token))),
   challenged: (challenge) => Effect.fail(rejection(peer, challenge))
 })
 
@@ -60,6 +61,9 @@ const identityOf = (token: string): Identity => {
   const rest = JSON.stringify({ ...claims, iat: 0, nbf: 0, exp: 0, jti: 0 })
   return { subject: JSON.stringify([claims.iss, claims.sub]), rest }
 }
+
+/** Anybody can write a JWT with another's claims, so only the whole token names a login to a store. */
+const loginIdOf = ({ authorization }: Headers): string | undefined => authorization
 
 /** The Effect runs for each request, so it decides how long a token is kept. */
 export const fromEffect = Effect.fnUntraced(function* <R>(
@@ -92,6 +96,7 @@ export const fromEffect = Effect.fnUntraced(function* <R>(
       if (challenge.attempt === 1 && (yield* headers).authorization !== challenge.sent.authorization) return
       return yield* rejection(peer, challenge)
     }),
+    loginId: Effect.match(headers, { onSuccess: loginIdOf, onFailure: () => undefined }),
     currentLogin: Effect.map(Effect.exit(headers), () => certain + (hasRepeated ? likely : 0))
   }
 })

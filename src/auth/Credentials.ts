@@ -9,6 +9,7 @@ import * as Bearer from "./Bearer.ts"
 const none: Auth = ({ peer }) =>
   Effect.succeed({
     headers: Effect.succeed({}),
+    loginId: Effect.succeed(""),
     challenged: (challenge) => Effect.fail(Bearer.rejection(peer, challenge))
   })
 
@@ -34,6 +35,7 @@ export const orElse = <R>(auth: Auth<R> = none): Auth<R> =>
       })
     return {
       currentLogin: own.currentLogin,
+      loginId: choose(({ loginId }) => loginId ?? Effect.undefined),
       headers: choose(({ headers }) => headers),
       challenged: (challenge) => choose(({ challenged }) => challenged(challenge))
     } satisfies Authorizer

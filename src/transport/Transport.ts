@@ -6,6 +6,7 @@
  */
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
+import type * as Redacted from "effect/Redacted"
 import type * as Schedule from "effect/Schedule"
 import type * as Scope from "effect/Scope"
 import type { Limits } from "../protocol/Limits.ts"
@@ -40,6 +41,19 @@ export interface Connection {
   readonly listen?: ((opened: (isResumed: boolean) => void) => Effect.Effect<void, DeliveryError>) | undefined
   /** Set where the credentials can change. Counts the times that they have become another login's. */
   readonly currentLogin?: Effect.Effect<number> | undefined
+  /** Set where there are credentials. As `Identity.loginId`, for the login that this connection has. */
+  readonly loginId?: Effect.Effect<string | undefined> | undefined
+}
+
+/** What decides the lists that a server gives. */
+export interface Identity {
+  /** The same text for the same server, in every process. */
+  readonly server: Redacted.Redacted
+  /**
+   * Set where there are credentials. Names the login that a new connection to this peer would have, or gives
+   * `undefined` if that cannot be told without one.
+   */
+  readonly loginId?: ((peer: string) => Effect.Effect<string | undefined>) | undefined
 }
 
 /** The client's end of a connection, to which a transport reports all that happens. */
@@ -80,6 +94,8 @@ export class Transport extends Context.Service<
     readonly command?: string | undefined
     /** The URL that it sends to, if it has a valid one. */
     readonly url?: URL | undefined
+    /** Without it, the peer's lists are not saved. */
+    readonly identity?: Identity | undefined
     readonly connect: (receiver: Receiver) => Effect.Effect<Connection, DeliveryError | InvalidConfig, Scope.Scope>
   }
 >()("effect-mcp-host/Transport") {}

@@ -71,7 +71,8 @@ export const make = (options: Options): ((target: Target) => Effect.Effect<Autho
     return {
       headers: Effect.sync(() => headers),
       challenged: ChallengeHandler.make(peer, () => headers, renew),
-      currentLogin: Effect.sync(() => stepUps)
+      currentLogin: Effect.sync(() => stepUps),
+      loginId: Effect.sync(() => JSON.stringify([id, options.issuer, options.scopes, afterStepUp.get(url.href)]))
     }
   })
 }

@@ -192,6 +192,7 @@ export const make = Effect.fnUntraced(function* (
   return {
     headers: Result.isFailure(started) ? Effect.fail(toError(peer, started.failure)) : afterLogouts(() => headers),
     challenged: ChallengeHandler.make(peer, () => headers, renew),
-    currentLogin: afterLogouts(() => currentLogin)
+    currentLogin: afterLogouts(() => currentLogin),
+    loginId: afterLogouts(() => held?.grant.loginId ?? "")
   }
 })

@@ -1,10 +1,11 @@
 /** Where logins are kept in the `KeyValueStore`: one for each authorization context, URL, peer and `clientId`. */
 import * as Effect from "effect/Effect"
-import * as Hex from "effect/encoding/Hex"
 import { KeyValueStore } from "effect/persistence/KeyValueStore"
 import * as Redacted from "effect/Redacted"
+import * as Digest from "../../internal/Digest.ts"
 import type { Target } from "../../transport/http/Authorizer.ts"
 import * as AuthContext from "../AuthContext.ts"
+import * as LoginData from "../LoginData.ts"
 import type { AuthFailure } from "./AuthFailure.ts"
 import * as KeyState from "./KeyState.ts"
 import type { Binding, Grant, GrantV1, NextLogin } from "./Records.ts"
@@ -24,34 +25,23 @@ export interface TokenStore {
   readonly updateNextLogin: (change: (current: NextLogin) => NextLogin) => Effect.Effect<void, AuthFailure>
 }
 
-/** A URL or a context's key may itself be a secret, and keys get listed and logged. */
-const digest = (...parts: ReadonlyArray<string | undefined>): Effect.Effect<string> =>
-  Effect.promise(async () => {
-    const bytes = new TextEncoder().encode(JSON.stringify(parts))
-    return Hex.encode(new Uint8Array(await crypto.subtle.digest("SHA-256", bytes)))
-  })
-
-/** Short enough for a SQL store, whose keys may be limited to 191 characters. */
-const shortDigest = (part: string | undefined): Effect.Effect<string> =>
-  Effect.map(digest(part), (hex) => hex.slice(0, 32))
-
 const addressOf = (url: URL): string => url.origin + url.pathname + url.search
 
 const nextLoginSuffix = "-next"
 
 /** What the peers on one URL share in the current context. Their lock is that of format 1, so 0.1.0 respects it. */
 const server = Effect.fnUntraced(function* (url: URL, peer: string | undefined) {
-  const id = yield* digest((yield* AuthContext.Current).key, addressOf(url))
+  const id = yield* Digest.of((yield* AuthContext.Current).key, addressOf(url))
   const withLock = yield* StoreLock.make(`mcp-tokens-${id}`)
   return {
     withLock,
     v1: yield* Slot.make(`mcp-tokens-${id}`, Records.loginsV1, withLock),
-    prefix: `mcp-login-${id}-${peer === undefined ? "" : `${yield* shortDigest(peer)}-`}`
+    prefix: `mcp-login-${id}-${peer === undefined ? "" : `${yield* Digest.short(peer)}-`}`
   }
 })
 
 const upgrade = (old: GrantV1): Effect.Effect<Grant> =>
-  Effect.map(shortDigest(Redacted.value(old.accessToken)), (loginId) => ({ ...old, loginId }))
+  Effect.map(Digest.short(Redacted.value(old.accessToken)), (loginId) => ({ ...old, loginId }))
 
 /** The records of a peer in the current context. */
 export const make = Effect.fnUntraced(function* (
@@ -59,7 +49,7 @@ export const make = Effect.fnUntraced(function* (
   clientId: string | undefined
 ): Effect.fn.Return<TokenStore, never, KeyValueStore> {
   const { prefix, v1, withLock } = yield* server(url, peer)
-  const key = prefix + (yield* shortDigest(clientId))
+  const key = prefix + (yield* Digest.short(clientId))
   const grant = yield* Slot.make(key, Records.grant, withLock)
   const next = yield* Slot.make(key + nextLoginSuffix, Records.nextLogin, withLock)
 
@@ -119,7 +109,7 @@ export const binding = Effect.fnUntraced(function* (
   url: URL,
   clientId: string
 ): Effect.fn.Return<Slot.Slot<Binding>, never, KeyValueStore> {
-  const key = `mcp-issuer-${yield* digest(clientId, addressOf(url))}`
+  const key = `mcp-issuer-${yield* Digest.of(clientId, addressOf(url))}`
   return yield* Slot.make(key, Records.binding, yield* StoreLock.make(key))
 })
 
@@ -139,8 +129,10 @@ export const logout = Effect.fnUntraced(function* (
     const wasEmpty = yield* Effect.match(v1.read, { onSuccess: (old) => !old?.grants.length, onFailure: () => false })
     let removed = (yield* v1.remove) && !wasEmpty
     for (const key of yield* keys) {
-      const { remove } = yield* Slot.make(key, Records.grant, withLock)
+      const { read, remove } = yield* Slot.make(key, Records.grant, withLock)
+      const grant = yield* Effect.orElseSucceed(read, () => undefined)
       if ((yield* remove) && !key.endsWith(nextLoginSuffix)) removed = true
+      if (grant !== undefined) yield* LoginData.remove(grant.loginId)
     }
     return removed
   })

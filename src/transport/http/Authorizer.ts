@@ -24,6 +24,11 @@ export interface Authorizer {
   readonly challenged: (challenge: Challenge) => Effect.Effect<void, Unauthorized | TransportError>
   /** Set where the credentials can change. Counts the times that they have become another login's. */
   readonly currentLogin?: Effect.Effect<number> | undefined
+  /**
+   * Names the login in the same way in every process, and sends no request. It may be a secret, and is empty if nobody
+   * is signed in. Without it, the peer's lists are not saved.
+   */
+  readonly loginId?: Effect.Effect<string | undefined> | undefined
 }
 
 /** The server that an `Authorizer` is made for. */

@@ -5,12 +5,14 @@ import * as Effect from "effect/Effect"
 import { HttpClient } from "effect/http/HttpClient"
 import * as Layer from "effect/Layer"
 import { Dns } from "effect/net/Dns"
+import * as Redacted from "effect/Redacted"
 import * as Result from "effect/Result"
 import { Scope } from "effect/Scope"
 import { ParentSpan } from "effect/Tracer"
+import * as Canonical from "../../internal/Canonical.ts"
 import { InvalidConfig } from "../../protocol/NegotiationError.ts"
 import { TransportError } from "../../protocol/RequestError.ts"
-import type { Receiver } from "../Transport.ts"
+import type { Identity, Receiver } from "../Transport.ts"
 import { PublicAddressesOnly } from "../Address.ts"
 import { Transport } from "../Transport.ts"
 import * as AddressGuard from "./AddressGuard.ts"
@@ -67,6 +69,19 @@ const connect = Effect.fnUntraced(function* <R>(
   return yield* HttpConnection.make({ settings, client, authorizer, receiver }, services)
 })
 
+const identityOf = <R>(
+  { url, headers }: HttpOptions.Settings,
+  authorize: Authorize<R>,
+  provided: Context.Context<HttpClient | R>
+): Identity => ({
+  server: Redacted.make(Canonical.stringify({ url: url.href, headers })),
+  loginId: (peer) =>
+    Effect.flatMap(authorize({ peer, url }), ({ loginId }) => loginId ?? Effect.undefined).pipe(
+      Effect.provideService(Authorizer.Foreground, false),
+      Effect.provideContext(provided)
+    )
+})
+
 /** The transport to one URL. `authorize` gives each connection its credentials. Invalid options fail each `connect`. */
 export const layer = <R>(
   options: HttpOptions.Options,
@@ -84,6 +99,7 @@ export const layer = <R>(
       return Transport.of({
         kind: "http",
         url: Result.getOrUndefined(location)?.url,
+        identity: Result.isSuccess(settings) ? identityOf(settings.success, authorize, provided) : undefined,
         connect: (receiver) =>
           Result.isSuccess(settings)
             ? connect(settings.success, authorize, provided, receiver)

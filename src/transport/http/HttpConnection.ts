@@ -130,6 +130,7 @@ export const make = Effect.fnUntraced(function* (
       return message.id === undefined ? carrier.notify(message) : request(message, message.id)
     },
     listen,
-    currentLogin: options.authorizer.currentLogin
+    currentLogin: options.authorizer.currentLogin,
+    loginId: options.authorizer.loginId
   }
 })

@@ -1,0 +1,14 @@
+/** Hashes for the keys of a store, which get listed and logged, while what they are made from may be a secret. */
+import * as Effect from "effect/Effect"
+import * as Hex from "effect/encoding/Hex"
+
+/** The SHA-256 of some values as JSON, in hexadecimal. */
+export const of = (...parts: ReadonlyArray<string | undefined>): Effect.Effect<string> =>
+  Effect.promise(async () => {
+    const bytes = new TextEncoder().encode(JSON.stringify(parts))
+    return Hex.encode(new Uint8Array(await crypto.subtle.digest("SHA-256", bytes)))
+  })
+
+/** Half of it. A SQL store's keys may be limited to 191 characters. */
+export const short = (part: string | undefined): Effect.Effect<string> =>
+  Effect.map(of(part), (hex) => hex.slice(0, 32))
