@@ -51,6 +51,7 @@ export {
   PeerRemoved,
   PeerUnavailable,
   ToolCollision,
+  ToolWithheld,
   UncertainName,
   UnknownPeer,
   UnknownPrompt,

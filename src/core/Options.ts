@@ -53,6 +53,8 @@ export interface Options {
   readonly callTimeout?: Duration.Input | undefined
   /** How long a whole call may take, progress or not. Default 10 minutes, and for a listing `callTimeout`. */
   readonly totalTimeout?: Duration.Input | undefined
+  /** In a host, it is stopped after this long with no call, and loses what state it has. By default it is not. */
+  readonly idleTimeout?: Duration.Input | undefined
   /** When an unanswered probe is sent again on stdio. Default once, after 2 seconds. */
   readonly probeSchedule?: Schedule.Schedule<unknown> | undefined
   /** What is added to both probe deadlines after each attempt in a row that timed out. Default 1, 2, 4, 8 `probeTimeout`s. */
@@ -89,6 +91,7 @@ const shareable = [
   "legacyProbeTimeout",
   "callTimeout",
   "totalTimeout",
+  "idleTimeout",
   "probeSchedule",
   "probeExtensionSchedule",
   "discoverySchedule",
@@ -108,7 +111,7 @@ const shareable = [
 export type Defaults = Pick<Options, (typeof shareable)[number]>
 
 /** A peer's own options over a host's defaults. `limits` are combined one by one. */
-export const withDefaults = (options: Options, defaults: Defaults): Options => ({
+export const withDefaults = <O extends Options>(options: O, defaults: Defaults): O => ({
   ...options,
   ...Object.fromEntries(shareable.map((key) => [key, options[key] ?? defaults[key]])),
   limits: { ...defaults.limits, ...options.limits }
@@ -123,6 +126,7 @@ export interface Settings extends Omit<Options, keyof Schedules>, Schedules {
   readonly legacyProbeMs: number
   readonly callMs: number
   readonly totalMs: number | undefined
+  readonly idleMs: number
   /** Newest first. */
   readonly modernVersions: readonly [string, ...Array<string>]
   /** Newest first. */
@@ -204,6 +208,7 @@ export const resolve = (name: string, options: Options): Effect.Effect<Settings,
         legacyProbeMs: yield* deadline("legacyProbeTimeout", 10_000),
         callMs: yield* deadline("callTimeout", 60_000),
         totalMs: options.totalTimeout === undefined ? undefined : yield* deadline("totalTimeout", 0),
+        idleMs: yield* deadline("idleTimeout", Infinity),
         ...schedulesOf(options, probeMs),
         modernVersions: yield* versions("modernVersions", Revision.modern),
         legacyVersions,

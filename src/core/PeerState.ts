@@ -8,7 +8,7 @@ export type Demand = "call" | "listing" | "refresh" | "background"
 
 /** What is carried from state to state. */
 export interface History {
-  /** How many connections there have been, and the era of the last. */
+  /** How many connections there have been since it was last idle, and the era of the last one. */
   readonly connections: number
   readonly era: Era | undefined
   /** Attempts in a row that failed. */
@@ -127,7 +127,7 @@ export const next = <S>(state: State<S>, event: Event<S>, now: number): State<S>
       return { _tag: "Down", ...after, error: event.error, retryAt: retryTimes(event, after, now) }
     }
     case "Stopped":
-      return initial(undefined)
+      return { ...initial<S>(undefined), era }
     case "Removed":
       return { _tag: "Off", ...history, reason: "removed" }
   }

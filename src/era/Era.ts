@@ -51,6 +51,8 @@ export interface Era {
   readonly listen: (filter: Filter, listener: Listener) => Effect.Effect<void, RequestError>
   /** Whether the server's questions may come on a subscription's stream, so that a call needs one open. */
   readonly asksOnStream: boolean
+  /** Whether a request of the server's own is being answered. */
+  readonly isAnswering: () => boolean
   /** When the description goes stale. */
   readonly staleAt: () => number
   /** Asks for the description again, or in an era that has none for any sign of life. */

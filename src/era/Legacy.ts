@@ -107,6 +107,7 @@ export const make = (deps: Era.EraDeps, description: Description, onInitialized:
     },
     listen: (filter, listener) => subscriptions.listen(filter, listener),
     asksOnStream: rpc.listen !== undefined && Object.values(handlers).some(Boolean),
+    isAnswering: () => responder?.isAnswering() === true,
     // There is nothing to discover again, but a server that has hung can still be found out.
     rediscover: (call) =>
       request({ method: "ping", params: {} }, call).pipe(

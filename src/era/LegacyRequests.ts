@@ -32,6 +32,7 @@ export interface Responder {
   readonly cancel: (id: unknown) => void
   /** A call was given up. A question is withdrawn once that holds for every call that it could be for. */
   readonly abandoned: () => void
+  readonly isAnswering: () => boolean
 }
 
 const questions = new Set(["elicitation/create", "sampling/createMessage", "roots/list"])
@@ -87,6 +88,7 @@ export const make = ({ target, rpc, handlers, notice }: Era.EraDeps): Responder 
   }
 
   return {
+    isAnswering: () => working.size > 0,
     cancel: (id) => working.get(Canonical.key(id))?.fiber.interruptUnsafe(),
     abandoned: () => {
       for (const { fiber, calls } of working.values()) {

@@ -1,5 +1,6 @@
 /** The modern era: every request describes itself, input comes in rounds, and changes come by subscription. */
 import * as Effect from "effect/Effect"
+import { constFalse } from "effect/Function"
 import * as Result from "effect/Result"
 import * as Capability from "../core/Capability.ts"
 import * as Freshness from "../core/Freshness.ts"
@@ -126,6 +127,7 @@ export const make = (deps: Era.EraDeps, discovered: Probe.Discovered): Era.Era =
         send(() => ({ ...known.wrap(operation, call), onEvent }))
       ),
     asksOnStream: false,
+    isAnswering: constFalse,
     rediscover: (call) =>
       Effect.flatMap(
         request({ method: "server/discover", params: {} }, call),

@@ -6,6 +6,7 @@ import { maxWaitMs } from "../peer/ListSync.ts"
 import type { ContextPeer } from "./ContextPeer.ts"
 import type { ContextState } from "./ContextState.ts"
 import type { HostedPeer } from "./HostedPeer.ts"
+import type { IdleStop, Use } from "./IdleStop.ts"
 import type { Peers } from "./Peers.ts"
 
 /** The token that selects a context's login to a peer. A process is sent none. */
@@ -20,6 +21,7 @@ export class Caller {
   readonly table: Peers
   readonly #context: AuthContext
   #used: Array<ContextPeer> | undefined
+  #running: ReadonlyArray<readonly [IdleStop, Use]> | undefined
 
   constructor(state: ContextState, table: Peers, context: AuthContext) {
     this.state = state
@@ -49,15 +51,14 @@ export class Caller {
 
   /** The same peer, or a new one with nothing in it if its credentials have become another login's. */
   checkLogin(peer: ContextPeer): Effect.Effect<ContextPeer> {
-    const session = peer.supervisor.lastSession
-    if (session?.currentLogin === undefined) return Effect.succeed(peer)
-    return Effect.map(session.currentLogin, (login) => (login === session.openedLogin ? peer : this.#replace(peer)))
+    const { isSameLogin } = peer
+    if (isSameLogin === undefined) return Effect.succeed(peer)
+    return Effect.map(isSameLogin, (isSame) => (isSame ? peer : this.#replace(peer)))
   }
 
   /** `checkLogin` for an operation with no deadline of its own. A login that cannot be told in time has changed. */
   checkLogins(peers: ReadonlyArray<ContextPeer>): Effect.Effect<ReadonlyArray<ContextPeer>> {
-    if (peers.every(({ supervisor }) => supervisor.lastSession?.currentLogin === undefined))
-      return Effect.succeed(peers)
+    if (peers.every(({ isSameLogin }) => isSameLogin === undefined)) return Effect.succeed(peers)
     const check = (peer: ContextPeer): Effect.Effect<ContextPeer> =>
       Effect.timeoutOrElse(this.checkLogin(peer), {
         duration: maxWaitMs,
@@ -66,7 +67,28 @@ export class Caller {
     return Effect.forEach(peers, check, { concurrency: "unbounded" })
   }
 
+  /** Every peer of the user for its present login, once its saved lists have been read. */
+  currentPeers(): Effect.Effect<ReadonlyArray<ContextPeer>> {
+    return Effect.flatMapEager(this.checkLogins(this.peers()), (peers) => this.restore(peers))
+  }
+
+  /** The same peers, once their saved lists have been read. */
+  restore(peers: ReadonlyArray<ContextPeer>): Effect.Effect<ReadonlyArray<ContextPeer>> {
+    const unread = peers.filter(({ saved }) => saved?.isRestored === false)
+    if (unread.length === 0) return Effect.succeed(peers)
+    const read = ({ saved }: ContextPeer) => saved?.restore() ?? Effect.void
+    return Effect.as(Effect.forEach(unread, read, { concurrency: "unbounded", discard: true }), peers)
+  }
+
+  /** Keeps a peer from being stopped as idle until `release`. */
+  keepRunning({ supervisor: { idleStop } }: ContextPeer, use: Use): void {
+    if (idleStop === undefined) return
+    idleStop.begin()
+    this.#running = [...(this.#running ?? []), [idleStop, use]]
+  }
+
   release(): void {
+    if (this.#running !== undefined) for (const [idleStop, use] of this.#running) idleStop.end(use)
     for (const peer of this.#used ?? []) peer.release()
   }
 

@@ -41,12 +41,13 @@ const callTool = (query: Router.Query<"tools">, { hosted, localName, options }: 
 /** Routes a name, finds its definition, and goes on with that. */
 const withItem = <K extends Lookup.Kind, A, E extends AttemptError>(
   query: Router.Query<K>,
+  method: string,
   given: Call.CallOptions | undefined,
   use: (item: Listing.Items[K], ...rest: Parameters<Send<A, E>>) => Effect.Effect<A, E>
 ) =>
   Effect.flatMap(Router.route(query, given), ({ hosted, localName, options }) => {
     const { caller, kind } = query
-    return dispatch(caller, hosted, read(Lookup.methods[kind]), options, (session, call, peer) =>
+    return dispatch(caller, hosted, read(method), options, (session, call, peer) =>
       Effect.flatMap(
         Lookup.find({ kind, list: peer.lists(kind), localName, mustBeCurrent: false }, session, call),
         (item): Effect.Effect<A, E | ReturnType<typeof Router.notFound<K>>> =>
@@ -96,10 +97,15 @@ export const make = ({ use, operator }: Contexts): Calls => {
   return {
     tool: (name) =>
       use((caller) =>
-        withItem({ caller, operator, kind: "tools", name }, undefined, (tool, _session, _call, { hosted }) => {
-          const address = { peer: hosted.name, localName: tool.name }
-          return Effect.succeed({ ...tool, ...address, name: caller.state.catalogs.tools.nameOf(address) })
-        })
+        withItem(
+          { caller, operator, kind: "tools", name },
+          "tools/list",
+          undefined,
+          (tool, _session, _call, { hosted }) => {
+            const address = { peer: hosted.name, localName: tool.name }
+            return Effect.succeed({ ...tool, ...address, name: caller.state.catalogs.tools.nameOf(address) })
+          }
+        )
       ).pipe(
         Effect.catchTag(["RequestTimeout", "TransportError"], (reason) =>
           Effect.fail(new PeerUnavailable({ peer: reason.peer, reason }))
@@ -123,7 +129,7 @@ export const make = ({ use, operator }: Contexts): Calls => {
       }),
     getPrompt: (name, args = {}, options) =>
       use((caller) =>
-        withItem({ caller, operator, kind: "prompts", name }, options, (prompt, session, call) =>
+        withItem({ caller, operator, kind: "prompts", name }, "prompts/get", options, (prompt, session, call) =>
           session.getPrompt(prompt.name, args, call)
         )
       ),

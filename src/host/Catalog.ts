@@ -1,10 +1,12 @@
 /** One user's merged tools or prompts: which names there are, and which peer each leads to. The rules are `Naming`'s. */
+import * as NameOwners from "../core/NameOwners.ts"
 import * as Naming from "../core/Naming.ts"
 import * as Suggest from "../internal/Suggest.ts"
-import type { Items, Listing } from "../peer/Listing.ts"
+import { type Items, type Listing, toolFilter } from "../peer/Listing.ts"
 import type { Kind } from "../peer/Lookup.ts"
 import { ToolCollision, UncertainName } from "../protocol/RoutingError.ts"
 import type { ContextPeer } from "./ContextPeer.ts"
+import type { HostedPeer } from "./HostedPeer.ts"
 import * as Readiness from "./Readiness.ts"
 
 /** What the catalogs of all users of a host share. */
@@ -51,6 +53,36 @@ const share = <A extends { readonly name: string }>(listing: Listing<A>, placed:
   return placed
 }
 
+const mayOwnNames = ({ isUsersOwn, connector }: HostedPeer): boolean =>
+  !isUsersOwn && connector.settings.disabled !== true
+
+/** Gives a peer those of some bare names that are free, before its list is placed. */
+const reserve = (
+  { collisions, reservesSlash }: HostNames,
+  names: Naming.Names,
+  claims: Map<string, Naming.Address>,
+  peer: string,
+  wanted: ReadonlyArray<string>
+): void => {
+  if (collisions === "qualify") return
+  for (const localName of wanted) {
+    if (Naming.resolve(names, localName) === undefined && !(reservesSlash && localName.includes("/")))
+      claims.set(localName, { peer, localName })
+  }
+}
+
+/** Gives pinned tools their names for all users, so that the name of one that is withheld passes to no other peer. */
+export const reservePinned = (hostNames: HostNames, peers: ReadonlyArray<HostedPeer>): void => {
+  const claims = hostNames.publicClaims.tools
+  for (const wasBare of [true, false]) {
+    for (const { name: peer, connector } of peers.filter(mayOwnNames)) {
+      const pinned = connector.pins?.tools.filter(({ name, localName }) => (name === localName) === wasBare) ?? []
+      const wanted = pinned.map(({ localName }) => localName).filter(toolFilter(connector.settings))
+      reserve(hostNames, { peers: hostNames.peerNames, claims }, claims, peer, wanted)
+    }
+  }
+}
+
 /** A merged list. Its methods take the user's peers in order of name, and read their lists as they stand. */
 export class Catalog<K extends Kind> {
   /** The first collision that `reject` met. */
@@ -81,6 +113,12 @@ export class Catalog<K extends Kind> {
     return Naming.resolve(this.#names, name)
   }
 
+  /** The peer that a bare name has been given to. */
+  ownerOf(name: string): string | undefined {
+    const address = this.#names.claims.get(name)
+    return address?.localName === name ? address.peer : undefined
+  }
+
   /** The name under which a peer's item is listed. */
   nameOf({ peer, localName }: Naming.Address): string {
     const address = `${peer}/${localName}`
@@ -91,12 +129,13 @@ export class Catalog<K extends Kind> {
 
   /** Gives out the names that are certain by now. Only a peer whose list has changed is placed again. */
   update(peers: ReadonlyArray<ContextPeer>): void {
-    this.#placeAll(peers, false)
+    // A saved list that is still being read may hold an older claim to any name.
+    if (peers.every(({ saved }) => saved?.isRestored !== false)) this.#placeAll(peers, false)
   }
 
-  /** The entries of the peers that are up. It is the same array until they change. */
+  /** The entries of the peers that are up or have a saved list. It is the same array until they change. */
   list(peers: ReadonlyArray<ContextPeer>): ReadonlyArray<Naming.Entry<Items[K]>> {
-    const parts = this.#liveParts(peers)
+    const parts = this.#shownParts(peers)
     const merged = this.#merged
     if (merged?.parts.length === parts.length && merged.parts.every((part, index) => part === parts[index]))
       return merged.entries
@@ -126,38 +165,49 @@ export class Catalog<K extends Kind> {
   suggest(peers: ReadonlyArray<ContextPeer>, requested: string, owner?: ContextPeer): ReadonlyArray<string> {
     const prefix = `${owner?.hosted.name}/`
     if (owner !== undefined && requested.startsWith(prefix)) {
-      const own = this.#liveListing(owner)?.byKey.keys() ?? []
+      const own = this.#shownListing(owner)?.byKey.keys() ?? []
       return Suggest.near(requested.slice(prefix.length), own).map((name) => prefix + name)
     }
     return Suggest.near(
       requested,
-      this.#liveParts(peers).flatMap(({ entries }) => entries.map(({ name }) => name))
+      this.#shownParts(peers).flatMap(({ entries }) => entries.map(({ name }) => name))
     )
   }
 
-  #liveListing({ lists, supervisor }: ContextPeer): Listing<Items[K]> | undefined {
-    return lists(this.#kind).answerFrom(supervisor.session)?.listing
+  #shownListing({ lists, supervisor, saved }: ContextPeer): Listing<Items[K]> | undefined {
+    return lists(this.#kind).answerFrom(supervisor.session)?.listing ?? saved?.get(this.#kind)?.listing
   }
 
-  #liveParts(peers: ReadonlyArray<ContextPeer>): ReadonlyArray<Part<Items[K]>> {
+  #shownParts(peers: ReadonlyArray<ContextPeer>): ReadonlyArray<Part<Items[K]>> {
     this.#placeAll(peers, true)
-    return peers.flatMap((peer) => (this.#liveListing(peer) && this.#parts.get(peer.hosted.name)) ?? [])
+    return peers.flatMap((peer) => (this.#shownListing(peer) && this.#parts.get(peer.hosted.name)) ?? [])
   }
 
   /** Whether a peer might offer any name. Under `reject` the operator has said that names do not collide. */
   #isUnlisted(peer: ContextPeer): boolean {
     const { hosted, lists } = peer
-    if (hosted.isUsersOwn || hosted.connector.settings.disabled === true) return false
+    if (!mayOwnNames(hosted)) return false
     if (lists(this.#kind).lastKnown !== undefined) return false
     return this.#hostNames.collisions === "prefix" || !Readiness.hasTried(peer, this.#kind)
   }
 
+  /** Gives names back to the peers that had them in earlier runs, and are still there. */
+  #restoreClaims(peers: ReadonlyArray<ContextPeer>): void {
+    const records = peers.flatMap(({ saved, hosted }) =>
+      hosted.isUsersOwn ? [] : (saved?.takeOwners(this.#kind) ?? [])
+    )
+    if (records.length === 0) return
+    const present = new Set(peers.filter(({ hosted }) => mayOwnNames(hosted)).map(({ hosted }) => hosted.name))
+    for (const { peer, names } of NameOwners.oldestFirst(records))
+      if (present.has(peer)) reserve(this.#hostNames, this.#names, this.#claims, peer, names)
+  }
+
   #placeAll(peers: ReadonlyArray<ContextPeer>, evenIfUncertain: boolean): void {
     let [isUncertain, isPublic] = [false, true]
+    this.#restoreClaims(peers)
     for (const peer of peers) {
       const listing = peer.lists(this.#kind).lastKnown
-      if (!peer.hosted.isUsersOwn && peer.hosted.connector.settings.disabled !== true)
-        isPublic &&= listing?.source.isPublic === true
+      if (mayOwnNames(peer.hosted)) isPublic &&= listing?.source.isPublic === true
       if (listing !== undefined) this.#place(peer, listing, isUncertain, isPublic)
       isUncertain ||= this.#isUnlisted(peer)
       if (isUncertain && !evenIfUncertain) return
@@ -182,6 +232,7 @@ export class Catalog<K extends Kind> {
     placed.claims.forEach((address, claim) => claims.set(claim, address))
     const { entries, uncertain, rejected, renamed, skipped } = placed
     this.#parts.set(name, { listing, isUncertain, entries, uncertain, claimed: claimed + placed.claims.size })
+    if (placed.claims.size + renamed.length > 0) peer.saved?.named()
     if (rejected !== undefined)
       this.collision ??= new ToolCollision({ tool: rejected.name, peers: [rejected.holder, name] })
     if (renamed.length > 0) peer.notice({ _tag: "Renamed", list: this.#kind, items: renamed })

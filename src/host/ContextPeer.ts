@@ -10,9 +10,11 @@ import * as Fork from "../internal/Fork.ts"
 import * as Timer from "../internal/Timer.ts"
 import * as ListSync from "../peer/ListSync.ts"
 import type { Session } from "../peer/Session.ts"
+import type { ListKind } from "../protocol/Notice.ts"
 import type { Owner } from "../rpc/Owner.ts"
 import { type Events, Reporter } from "./Events.ts"
 import type { HostedPeer } from "./HostedPeer.ts"
+import { type OwnerOf, SavedLists } from "./SavedLists.ts"
 import { Supervisor } from "./Supervisor.ts"
 
 type Login = Pick<Owner, "user" | "token">
@@ -23,7 +25,7 @@ const contextOf = (peer: string, { user, token }: Login): CurrentContext.AuthCon
 }
 
 /** A peer for one login. Nothing starts until it is used. */
-export class ContextPeer implements Owner {
+export class ContextPeer implements Owner, ListSync.Observer {
   readonly hosted: HostedPeer
   readonly user: Login["user"]
   readonly token: Login["token"]
@@ -33,6 +35,8 @@ export class ContextPeer implements Owner {
   readonly log: Owner["log"]
   readonly supervisor: Supervisor
   readonly lists: ListSync.Lists
+  /** Set if it may be listed while it is not running. */
+  readonly saved: SavedLists | undefined
   readonly fork: Fork.Fork
   /** Completes when no new operation will get it: its login is over, or it is closed. */
   readonly retired = Deferred.makeUnsafe<void>()
@@ -42,8 +46,8 @@ export class ContextPeer implements Owner {
   #uses = 0
   #idleSince = 0
 
-  constructor(hosted: HostedPeer, login: Login, events: Events) {
-    const { name, connector, admission } = hosted
+  constructor(hosted: HostedPeer, login: Login, events: Events, ownerOf: OwnerOf) {
+    const { name, connector, admission, idleTimeouts } = hosted
     const { user, token } = login
     const services = Context.add(hosted.services, CurrentContext.Current, contextOf(name, login))
     this.hosted = hosted
@@ -54,11 +58,21 @@ export class ContextPeer implements Owner {
     this.notice = this.reporter.notice
     this.log = this.reporter.log
     this.fork = Fork.make(services, this.#scope)
-    this.lists = ListSync.make({ connector, owner: this, fork: this.fork, onChange: () => events.changes.publish() })
+    this.lists = ListSync.make({ connector, owner: this, fork: this.fork, observer: this })
     // The stderr of a process is for whoever configured it.
     const stderr = user === undefined || hosted.isUsersOwn ? undefined : hosted.toOperator.notice
-    const deps = { connector, admission, services, owner: this, isShared: false, notice: this.notice, stderr }
+    const deps = {
+      connector,
+      admission,
+      idleTimeouts,
+      services,
+      owner: this,
+      isShared: false,
+      notice: this.notice,
+      stderr
+    }
     this.supervisor = hosted.sharedProcess ?? new Supervisor(deps, hosted.scope.state._tag === "Closed")
+    this.saved = (hosted.savedStore ?? idleTimeouts) && new SavedLists(this, ownerOf)
     hosted.contextPeers.add(this)
   }
 
@@ -70,12 +84,29 @@ export class ContextPeer implements Owner {
       : session
   }
 
+  /** Set if it holds something of a login that can change. Tells whether the credentials are still that login's. */
+  get isSameLogin(): Effect.Effect<boolean> | undefined {
+    const { lastSession } = this.supervisor
+    return lastSession === undefined ? this.saved?.isSameLogin : lastSession.isSameLogin
+  }
+
   get isRetired(): boolean {
     return Deferred.isDoneUnsafe(this.retired)
   }
 
   idleMs(): number | undefined {
     return this.#uses > 0 ? undefined : Timer.now(this.hosted.connector.clock) - this.#idleSince
+  }
+
+  fetchBegan(): (() => void) | undefined {
+    const { idleStop } = this.supervisor
+    idleStop?.begin()
+    return idleStop && (() => idleStop.end("listing"))
+  }
+
+  answered(kind: ListKind, session: Session, isChanged: boolean): void {
+    if (kind === "tools" || kind === "prompts") this.saved?.answered(kind, session)
+    if (isChanged) this.events.changes.publish()
   }
 
   /** Notes that an operation or a stream is using it. */
@@ -92,6 +123,7 @@ export class ContextPeer implements Owner {
   /** Lets those who are using it finish, and then closes it. */
   retire(): void {
     if (!Deferred.doneUnsafe(this.retired, Effect.void)) return
+    this.saved?.forget()
     this.events.peersChanged()
     if (this.#uses === 0) this.#closeLater()
   }

@@ -38,7 +38,9 @@ export class ContextState {
     for (const peer of logins) if (peer.hosted === hosted && peer.token === token && !peer.isRetired) return peer
     const idle = logins.filter((peer) => !peer.isRetired && peer.idleMs() !== undefined)
     const unwanted = idle.sort((a, b) => (a.idleMs() ?? 0) - (b.idleMs() ?? 0)).slice(maxIdleLogins - 1)
-    const made = new ContextPeer(hosted, { user: this.user, token }, this.events)
+    const made = new ContextPeer(hosted, { user: this.user, token }, this.events, (kind, name) =>
+      this.catalogs[kind].ownerOf(name)
+    )
     this.#peers.set(hosted.name, [made, ...logins.filter((peer) => !peer.isRetired && !unwanted.includes(peer))])
     for (const peer of unwanted) peer.retire()
     return made

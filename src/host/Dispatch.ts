@@ -47,6 +47,7 @@ const attempt = <A, E extends AttemptError>(
   send: Send<A, E>,
   backoff?: Backoff.Backoff<TransportError>
 ): Effect.Effect<A, E | DispatchError> => {
+  caller.keepRunning(peer, state.method.endsWith("/list") && state.effect === "read" ? "listing" : "call")
   const session = peer.readySession
   const sending: Effect.Effect<A, E | PeerUnavailable | RequestTimeout> =
     session === undefined
@@ -76,8 +77,7 @@ const attemptAsLogin = <A, E extends AttemptError>(
   send: Send<A, E>,
   backoff?: Backoff.Backoff<TransportError>
 ): Effect.Effect<A, E | DispatchError> => {
-  if (known.supervisor.lastSession?.currentLogin === undefined)
-    return attempt(caller, known, call, state, send, backoff)
+  if (known.isSameLogin === undefined) return attempt(caller, known, call, state, send, backoff)
   const checked = Effect.mapError(Call.bounded(call, state.method, caller.checkLogin(known)), (error) =>
     conclude(call, state, error)
   )

@@ -16,6 +16,7 @@ import type {
   CallError,
   PeerDenied,
   ToolCallError,
+  ToolWithheld,
   UncertainName,
   OutcomeUnknown,
   PeerUnavailable,
@@ -39,12 +40,12 @@ export type PeerListError = ListError | PeerUnavailable | OutcomeUnknown | Unkno
 
 /** The members of the `McpHost` service. */
 export interface Host {
-  /** The merged tools, by peer and then by name. Connects what is not connected, and refreshes stale lists. */
+  /** The merged tools, by peer and then by name. Connects what has no saved list, and refreshes stale lists. */
   readonly tools: Effect.Effect<ReadonlyArray<Tool>>
   /** The merged prompts, under the same rules as the tools. */
   readonly prompts: Effect.Effect<ReadonlyArray<Prompt>>
-  /** The tool that a name routes to, waiting for no more peers than a call would. */
-  readonly tool: (name: string) => Effect.Effect<Tool, UnknownTool | UncertainName | PeerUnavailable>
+  /** The live definition of the tool that a name routes to, waiting for no more peers than a call would. */
+  readonly tool: (name: string) => Effect.Effect<Tool, UnknownTool | ToolWithheld | UncertainName | PeerUnavailable>
   /** Calls a tool by its catalog name or as `<peer>/<tool>`. */
   readonly callTool: (
     name: string,
@@ -93,7 +94,7 @@ export interface Host {
   ) => Effect.Effect<JsonObject, CallError | MissingCapability | UnknownPeer | InputFailed>
   /** The capability table as it stands. It waits for no peer to connect, only briefly for a stale discovery. */
   readonly status: Effect.Effect<Status>
-  /** The capability table once each peer's first attempt has ended. */
+  /** The capability table once each peer's first attempt has ended. A lazy peer with a saved list stays idle. */
   readonly ready: Effect.Effect<Status>
   /** The table now, and after each change to it or to a catalog. A slow consumer skips to the latest. */
   readonly changes: Stream.Stream<Status>

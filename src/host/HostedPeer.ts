@@ -3,19 +3,24 @@ import * as Cause from "effect/Cause"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import { KeyValueStore } from "effect/persistence/KeyValueStore"
 import * as Scope from "effect/Scope"
 import * as CurrentContext from "../auth/CurrentContext.ts"
 import * as Options from "../core/Options.ts"
 import * as Handlers from "../era/Handlers.ts"
+import * as Fork from "../internal/Fork.ts"
 import type { Limiter } from "../internal/Limiter.ts"
 import * as Text from "../internal/Text.ts"
 import * as Connector from "../peer/Connector.ts"
 import * as NoticeLog from "../peer/NoticeLog.ts"
 import { Peer } from "../peer/Peer.ts"
 import { InvalidConfig } from "../protocol/NegotiationError.ts"
+import type { Snapshot } from "../snapshot/Snapshot.ts"
 import { PublicAddressesOnly } from "../transport/Address.ts"
 import * as Admission from "./Admission.ts"
 import { Events, Reporter } from "./Events.ts"
+import * as IdleStop from "./IdleStop.ts"
+import * as SavedStore from "./SavedStore.ts"
 import { Supervisor } from "./Supervisor.ts"
 
 /** What all peers of a host are built on. */
@@ -25,6 +30,10 @@ export interface Deps {
   readonly services: Context.Context<never>
   readonly defaults: Options.Defaults
   readonly multiUser: boolean
+  readonly isLazy: boolean
+  /** Set if lists are saved. */
+  readonly savedListMaxAgeMs: number | undefined
+  readonly pins: Snapshot | undefined
   readonly limits: Connector.HostLimits
   readonly starts: Limiter
   readonly operatorEvents: Events
@@ -47,6 +56,10 @@ export interface HostedPeer {
   readonly isUsersOwn: boolean
   readonly connector: Connector.Connector
   readonly admission: Admission.Admission
+  /** Whether a saved list spares it from being started. */
+  readonly isLazy: boolean
+  readonly idleTimeouts: IdleStop.Timeouts | undefined
+  readonly savedStore: SavedStore.SavedStore | undefined
   /** The services that its connections run with. */
   readonly services: Context.Context<never>
   /** Set if one process serves every user. Otherwise each login has a connection of its own. */
@@ -106,12 +119,26 @@ export const make = Effect.fnUntraced(function* (
   const inherited = user === undefined ? host.services : Handlers.omit(host.services, ["roots", "sampling"])
   const services = Context.add(inherited, PublicAddressesOnly, user?.allowPrivateAddresses === false)
   const options = Options.withDefaults(definition.options, host.defaults)
-  const making = Connector.make(name, { ...definition, options }, host.limits, user && usersPeers)
+  const making = Connector.make(
+    name,
+    { ...definition, options },
+    { limits: host.limits, group: user && usersPeers, pins: host.pins }
+  )
   const connector = yield* Effect.setContext(making, services)
   const log = yield* Effect.setContext(NoticeLog.make, services)
   const toOperator = new Reporter(name, host.operatorEvents, log)
   const toEveryone = new Reporter(name, user === undefined ? host.everyoneEvents : new Events(), log)
   for (const setting of options.ignored ?? []) toEveryone.notice({ _tag: "SettingIgnored", ...setting })
+
+  const { isLazy, savedListMaxAgeMs: maxAgeMs } = host
+  const idleTimeouts = IdleStop.timeouts(connector.settings.idleMs, isLazy)
+  const store = Context.getOrUndefined(connector.services, KeyValueStore)
+  if (maxAgeMs !== undefined && store === undefined)
+    toOperator.notice({ _tag: "ListsNotSaved", reason: "no KeyValueStore was provided" })
+  const savedStore =
+    maxAgeMs === undefined
+      ? undefined
+      : store && SavedStore.make(connector, store, maxAgeMs, Fork.make(services, scope))
 
   const own = Admission.make(connector, host.starts)
   const admission: Admission.Admission = {
@@ -125,6 +152,7 @@ export const make = Effect.fnUntraced(function* (
         {
           connector,
           admission,
+          idleTimeouts,
           isShared,
           services: Context.add(services, CurrentContext.Current, CurrentContext.operator),
           owner: { user: undefined, idleMs: () => undefined, notice: toOperator.notice, log: toOperator.log },
@@ -151,6 +179,9 @@ export const make = Effect.fnUntraced(function* (
     isUsersOwn,
     connector,
     admission,
+    isLazy,
+    idleTimeouts,
+    savedStore,
     services,
     sharedProcess,
     toEveryone,

@@ -8,15 +8,17 @@ import * as Stream from "effect/Stream"
 import * as AuthContext from "../auth/AuthContext.ts"
 import * as CurrentContext from "../auth/CurrentContext.ts"
 import type { Collisions } from "../core/Naming.ts"
-import type { Defaults } from "../core/Options.ts"
+import { type Defaults, millis } from "../core/Options.ts"
 import { Broadcast } from "../internal/Broadcast.ts"
 import { Limiter } from "../internal/Limiter.ts"
 import * as Connector from "../peer/Connector.ts"
 import type { Peer } from "../peer/Peer.ts"
 import type { ToolCollision } from "../protocol/RoutingError.ts"
 import { PeerUnavailable } from "../protocol/RoutingError.ts"
+import type { Snapshot } from "../snapshot/Snapshot.ts"
 import type { Caller } from "./Caller.ts"
 import * as Calls from "./Calls.ts"
+import { type HostNames, reservePinned } from "./Catalog.ts"
 import * as Contexts from "./Contexts.ts"
 import * as EachUse from "./EachUse.ts"
 import { Events } from "./Events.ts"
@@ -47,8 +49,15 @@ export type Peers = Readonly<Record<string, Layer.Layer<Peer, unknown, unknown>>
 export interface Behaviour {
   /** Default `prefix`. */
   readonly collisions?: Collisions | undefined
-  /** `eager` (default) starts every peer for the operator at once; `onDemand` when it is first needed, as for users. */
-  readonly start?: "eager" | "onDemand" | undefined
+  /**
+   * `eager` (default) starts every peer for the operator at once, and `onDemand` when it is first listed or called, as
+   * for users. `lazy` answers listings from saved lists, and stops a peer again that has only been listed.
+   */
+  readonly start?: "eager" | "onDemand" | "lazy" | undefined
+  /** Saves lists in the `KeyValueStore`, for `maxAge` (default 7 days). By default only a `lazy` host does. */
+  readonly savedLists?: boolean | { readonly maxAge: Duration.Input } | undefined
+  /** Withholds each tool that is not exactly as in this snapshot, and changed instructions. */
+  readonly pins?: Snapshot | undefined
   /** Options for every peer that does not set its own. */
   readonly defaults?: Defaults | undefined
   /** The host serves many users, and every use of it must say who is calling. By default it serves one. */
@@ -88,7 +97,7 @@ const checkStart = Effect.fnUntraced(function* (
   })
   yield* Effect.forEach(required, check, { concurrency: "unbounded", discard: true })
   if (collisions !== "reject") return
-  yield* Queries.forEachPeer(caller, Readiness.firstAttempt)
+  yield* Queries.forEachPeer(caller, Readiness.settle)
   Queries.assignNames(caller)
   const { collision } = caller.state.catalogs.tools
   if (collision !== undefined) return yield* collision
@@ -100,6 +109,13 @@ const makeDeps = Effect.fnUntraced(function* (
   for (const key of ["maxRequests", "maxStarts"] as const) {
     if (!((options[key] ?? 1) >= 1)) return yield* Effect.die(new RangeError(`${key} must be at least 1.`))
   }
+  const { start = "eager", savedLists = start === "lazy" } = options
+  if (!["eager", "onDemand", "lazy"].includes(start))
+    return yield* Effect.die(new RangeError(`start must be "eager", "onDemand" or "lazy".`))
+  const maxAge = savedLists === true ? "7 days" : savedLists === false ? undefined : savedLists.maxAge
+  const savedListMaxAgeMs = maxAge === undefined ? undefined : millis(maxAge)
+  if (savedLists !== false && savedListMaxAgeMs === undefined)
+    return yield* Effect.die(new RangeError("savedLists.maxAge must be a positive duration."))
   const everyoneEvents = new Events()
   // Every stream of the host listens to these, and so ends with them.
   yield* Effect.addFinalizer(() => Effect.sync(() => everyoneEvents.end()))
@@ -109,6 +125,9 @@ const makeDeps = Effect.fnUntraced(function* (
     scope: yield* Scope.fork(yield* Effect.scope, "parallel"),
     defaults: options.defaults ?? {},
     multiUser: options.multiUser === true,
+    isLazy: start === "lazy",
+    savedListMaxAgeMs,
+    pins: options.pins,
     limits: Connector.hostLimits(options),
     starts: new Limiter(options.maxStarts ?? 8),
     operatorEvents: new Events(),
@@ -137,25 +156,25 @@ export const make = Effect.fnUntraced(function* <P extends Peers>(
   options: Options<P>
 ): Effect.fn.Return<Host, StartError, Layer.Services<P[keyof P]> | Scope.Scope> {
   const { collisions = "prefix", contextIdleTimeout = "15 minutes", maxContexts = 10_000, userPeers = {} } = options
-  const isEager = options.start !== "onDemand"
+  const isEager = (options.start ?? "eager") === "eager"
   const host = yield* makeDeps(options)
   const layers = options.peers as Record<string, Layer.Layer<Peer, unknown, Layer.Services<P[keyof P]>>>
   const peers = yield* buildPeers(layers, host)
-  const contexts = yield* Contexts.make(
-    host,
-    peers,
-    {
-      peerNames: peers.operatorNames,
-      collisions,
-      reservesSlash: host.multiUser,
-      publicClaims: { tools: new Map(), prompts: new Map() }
-    },
-    { idleMs: Duration.toMillis(contextIdleTimeout), capacity: maxContexts }
-  )
+  const hostNames: HostNames = {
+    peerNames: peers.operatorNames,
+    collisions,
+    reservesSlash: host.multiUser,
+    publicClaims: { tools: new Map(), prompts: new Map() }
+  }
+  reservePinned(hostNames, peers.all(undefined))
+  const eviction = { idleMs: Duration.toMillis(contextIdleTimeout), capacity: maxContexts }
+  const contexts = yield* Contexts.make(host, peers, hostNames, eviction)
   const streams = { contexts, everyone: host.everyoneEvents, isEager }
 
   // The operator's peers are always followed, and their names given out as their lists arrive.
-  const giveNames = contexts.use((caller) => Effect.succeed(Queries.assignNames(caller)))
+  const giveNames = contexts.use((caller) =>
+    Effect.map(caller.restore(caller.peers()), () => Queries.assignNames(caller))
+  )
   yield* Streams.followAll(streams, false).pipe(
     Effect.andThen(
       Effect.forkScoped(
@@ -179,8 +198,10 @@ export const make = Effect.fnUntraced(function* <P extends Peers>(
     )
     .pipe(AuthContext.provide(builder.key === "" && !host.multiUser ? builder : CurrentContext.operator))
 
-  const onAdded = (hosted: HostedPeer.HostedPeer) =>
-    AuthContext.operator(contexts.use((caller) => start(caller, hosted)))
+  const onAdded = (hosted: HostedPeer.HostedPeer) => {
+    reservePinned(hostNames, [hosted])
+    return AuthContext.operator(contexts.use((caller) => start(caller, hosted)))
+  }
   return {
     ...Calls.make(contexts),
     ...Queries.make(contexts),

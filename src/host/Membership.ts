@@ -77,7 +77,7 @@ export const make = ({ host, contexts, peers, userPeers, onAdded }: Deps): Pick<
     yield* commit.pipe(
       Effect.onError(() => Scope.close(built.scope, Exit.void)),
       Effect.andThen(Deferred.succeed(stopped, undefined)),
-      Effect.andThen(user === undefined ? onAdded(next) : Effect.void),
+      Effect.andThen(() => (user === undefined ? onAdded(next) : Effect.void)),
       Effect.uninterruptible
     )
   })

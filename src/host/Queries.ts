@@ -17,7 +17,7 @@ const concurrently = (
 
 /** Runs for each of the caller's peers at once. */
 export const forEachPeer = (caller: Caller, run: (peer: ContextPeer) => Effect.Effect<void>): Effect.Effect<void> =>
-  Effect.flatMap(caller.checkLogins(caller.peers()), (peers) => concurrently(peers, run))
+  Effect.flatMap(caller.currentPeers(), (peers) => concurrently(peers, run))
 
 /** The caller's peers, once the names that they offer have been given out. Doing so may raise notices. */
 export const assignNames = (caller: Caller): ReadonlyArray<ContextPeer> => {
@@ -27,14 +27,14 @@ export const assignNames = (caller: Caller): ReadonlyArray<ContextPeer> => {
 }
 
 const list = <K extends Kind>(caller: Caller, kind: K) =>
-  Effect.flatMap(caller.checkLogins(caller.peers()), (peers) =>
+  Effect.flatMap(caller.currentPeers(), (peers) =>
     Effect.withFiber((reader) => {
       const catalog = caller.state.catalogs[kind]
       const stale = peers.filter((peer) => !Readiness.isFresh(peer, kind, reader.context))
       if (stale.length === 0) return Effect.succeed(catalog.list(peers))
       // Peers may come and go meanwhile.
       return Effect.map(
-        concurrently(stale, (peer) => Readiness.updateList(peer, kind)),
+        concurrently(stale, (peer) => Readiness.updateCatalog(peer, kind)),
         () => catalog.list(caller.peers())
       )
     })
@@ -48,7 +48,7 @@ const hasOldCount = ({ readySession: session, following, lists }: ContextPeer): 
   lists("tools").answerFrom(session)?.error === undefined
 
 const status = (caller: Caller): Effect.Effect<Status.Status> =>
-  Effect.flatMap(caller.checkLogins(caller.peers()), (peers) => {
+  Effect.flatMap(caller.currentPeers(), (peers) => {
     const update = (peer: ContextPeer) =>
       hasOldCount(peer) ? Readiness.updateList(peer, "tools") : Readiness.updateDescription(peer)
     const stale = peers.filter((peer) => hasOldCount(peer) || peer.supervisor.session?.isStale())
@@ -74,7 +74,10 @@ export const make = ({ use }: Contexts): Queries => {
     use((caller) =>
       Effect.flatMap(findPeer(caller, name), (hosted) => {
         const known = caller.peer(hosted)
-        return Effect.flatMap(caller.checkLogins([known]), ([peer = known]) => body(peer))
+        return Effect.flatMap(caller.checkLogins([known]), ([peer = known]) => {
+          caller.keepRunning(peer, "listing")
+          return body(peer)
+        })
       })
     )
 
@@ -84,9 +87,7 @@ export const make = ({ use }: Contexts): Queries => {
     status: use(status),
     ready: use((caller) =>
       Effect.map(
-        forEachPeer(caller, (peer) =>
-          Effect.andThen(Readiness.firstAttempt(peer), () => Readiness.updateDescription(peer))
-        ),
+        forEachPeer(caller, (peer) => Effect.andThen(Readiness.settle(peer), () => Readiness.updateDescription(peer))),
         () => Status.of(assignNames(caller))
       )
     ),

@@ -9,6 +9,8 @@ import type { Session } from "../peer/Session.ts"
 import { PeerUnavailable } from "../protocol/RoutingError.ts"
 import type { ContextPeer } from "./ContextPeer.ts"
 
+const promptsWait = "1 second"
+
 /** The session for a call, after one attempt to connect if need be. Its tools have been asked for. */
 export const connect = Effect.fnUntraced(function* (peer: ContextPeer): Effect.fn.Return<Session, PeerUnavailable> {
   const session = yield* peer.supervisor.connect("call")
@@ -24,10 +26,16 @@ export const hasTried = ({ supervisor: { state }, lists }: ContextPeer, kind: Ki
   return state._tag === "Down" || state._tag === "Off" || lists(kind).hasAnswered()
 }
 
-/** Whether `updateList` has nothing to do. */
+/** Whether a saved list answers for a peer that is meant to stay stopped: it is lazy, or was stopped as idle. */
+export const staysIdle = ({ supervisor, hosted, saved }: ContextPeer, kind: Kind): boolean =>
+  supervisor.state._tag === "Idle" &&
+  (hosted.isLazy || supervisor.lastSession !== undefined) &&
+  saved?.get(kind) !== undefined
+
+/** Whether `updateCatalog` has nothing to do. */
 export const isFresh = (peer: ContextPeer, kind: Kind, reader: Context.Context<never>): boolean => {
   const { readySession: session, supervisor, lists } = peer
-  if (session === undefined) return supervisor.state._tag === "Off"
+  if (session === undefined) return supervisor.state._tag === "Off" || staysIdle(peer, kind)
   return !session.isStale() && lists(kind).isFresh(session, reader)
 }
 
@@ -61,11 +69,27 @@ export const updateList = Effect.fnUntraced(function* (peer: ContextPeer, kind: 
   ]
   yield* Effect.all(work, { concurrency: work.length, discard: true })
   if (session.description() !== description && list.isBehind(session)) yield* list.loadOrKeepStale(session)
+  // A short-lived host would otherwise end before the prompts are there to be saved.
+  const prompts = peer.lists("prompts")
+  if (peer.hosted.savedStore !== undefined && prompts.isLoading() && !prompts.hasAnswered())
+    yield* Effect.timeoutOption(prompts.load(session), promptsWait)
 })
+
+/** As `updateList`, but where a saved list can be shown nobody waits, and a peer that stays idle is not started. */
+export const updateCatalog = (peer: ContextPeer, kind: Kind): Effect.Effect<void> =>
+  Effect.suspend(() => {
+    if (peer.saved?.get(kind) === undefined) return updateList(peer, kind)
+    if (!staysIdle(peer, kind)) peer.fork(updateList(peer, kind))
+    return Effect.void
+  })
 
 /** Waits for the first attempt, and makes it if nobody has. */
 export const firstAttempt = (peer: ContextPeer): Effect.Effect<void> =>
   Effect.suspend(() => (hasTried(peer, "tools") ? Effect.void : updateList(peer, "tools")))
+
+/** As `firstAttempt`, but a peer that stays idle is left so. */
+export const settle = (peer: ContextPeer): Effect.Effect<void> =>
+  Effect.suspend(() => (staysIdle(peer, "tools") ? Effect.void : firstAttempt(peer)))
 
 /** Discovers, subscribes and lists again, or connects at once. */
 export const refresh = Effect.fnUntraced(function* (peer: ContextPeer): Effect.fn.Return<void> {

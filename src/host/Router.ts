@@ -7,7 +7,7 @@ import * as Options from "../core/Options.ts"
 import * as Timer from "../internal/Timer.ts"
 import * as Lookup from "../peer/Lookup.ts"
 import { RequestTimeout } from "../protocol/RequestError.ts"
-import type { UncertainName } from "../protocol/RoutingError.ts"
+import type { ToolWithheld, UncertainName } from "../protocol/RoutingError.ts"
 import { PeerRemoved, PeerUnavailable, UnknownPrompt, UnknownTool } from "../protocol/RoutingError.ts"
 import type { CallOptions } from "../rpc/Call.ts"
 import type { Caller } from "./Caller.ts"
@@ -17,7 +17,7 @@ import type { HostedPeer } from "./HostedPeer.ts"
 import * as Readiness from "./Readiness.ts"
 
 interface NotFound {
-  readonly tools: UnknownTool
+  readonly tools: UnknownTool | ToolWithheld
   readonly prompts: UnknownPrompt
 }
 
@@ -45,7 +45,14 @@ export interface Route {
 type RouteError<K extends Lookup.Kind> = NotFound[K] | UncertainName | PeerUnavailable
 
 /** The error for a name that leads nowhere, or to a peer that does not have it. */
-export const notFound = <K extends Lookup.Kind>({ caller, kind, name }: Query<K>, owner?: ContextPeer): NotFound[K] => {
+export const notFound = <K extends Lookup.Kind>(query: Query<K>, owner?: ContextPeer): NotFound[K] => {
+  const { caller, kind, name } = query
+  const localName = resolve(query)?.localName ?? name
+  for (const { hosted, lists } of owner === undefined ? caller.peers() : [owner]) {
+    // Only a list of tools has anything withheld.
+    const error = Lookup.withheld(hosted.name, lists(kind).lastKnown, localName)
+    if (error !== undefined) return error as NotFound[K]
+  }
   const suggestions = caller.state.catalogs[kind].suggest(caller.peers(), name, owner)
   return new notFoundErrors[kind]({ requested: name, suggestions, peer: owner?.hosted.name })
 }
@@ -69,7 +76,7 @@ const updateIfBehind = ({ caller, kind }: Query<Lookup.Kind>, given: ContextPeer
   Effect.flatMap(caller.checkLogins([given]), ([peer = given]) => {
     const session = peer.readySession
     const isCurrent = session !== undefined && !peer.lists(kind).isBehind(session) && !session.changes.mayMiss()
-    return isCurrent ? Effect.void : Readiness.updateList(peer, kind)
+    return isCurrent || Readiness.staysIdle(peer, kind) ? Effect.void : Readiness.updateList(peer, kind)
   })
 
 /** Gets the peers' lists together, and waits for them in order until one decides the name. */
@@ -79,6 +86,11 @@ const search = Effect.fnUntraced(function* <K extends Lookup.Kind>(
 ): Effect.fn.Return<Naming.Address, NotFound[K] | UncertainName, Scope.Scope> {
   const { caller, kind, name, operator } = query
   const catalog = caller.state.catalogs[kind]
+  if (caller.peers().some(({ saved }) => saved !== undefined)) {
+    catalog.update(yield* caller.currentPeers())
+    const saved = resolve(query)
+    if (saved !== undefined) return saved
+  }
   const peers = caller.peers().filter(({ hosted }) => !hosted.isUsersOwn)
   const likelyOwner = operator.catalogs[kind].resolve(name)?.peer
   const split = peers.findIndex(({ hosted }) => hosted.name === likelyOwner) + 1

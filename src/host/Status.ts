@@ -4,12 +4,13 @@ import { Notice } from "../protocol/Notice.ts"
 import { Era } from "../protocol/Revision.ts"
 import { PeerError } from "../protocol/RoutingError.ts"
 import * as Wire from "../protocol/Wire.ts"
+import * as Pins from "../snapshot/Pins.ts"
 import type { ContextPeer } from "./ContextPeer.ts"
 
 /** One row of the table. */
 export const PeerStatus = Schema.Struct({
   name: Schema.String,
-  /** `idle`: nobody has needed it yet. */
+  /** `idle`: it is not running, because nobody has needed it or it was stopped while unused. */
   state: Schema.Literals(["idle", "connecting", "ready", "unavailable", "disabled"]),
   /** `unknown` whenever there is no connection. */
   era: Schema.Literals([...Era.literals, "unknown"]),
@@ -20,6 +21,8 @@ export const PeerStatus = Schema.Struct({
   trust: Schema.Literals(["trusted", "untrusted"]),
   /** How many usable tools it lists. */
   tools: Schema.Number,
+  /** Set while its tools and description are saved ones: when its server gave them, in milliseconds since 1970. */
+  savedAt: Schema.optional(Schema.Number),
   /** Why it is unavailable or, if it is ready, why its tools could not be listed. */
   error: Schema.optional(PeerError)
 })
@@ -32,7 +35,11 @@ export type Status = typeof Status.Type
 /** The row of a peer as it stands. */
 export const rowOf = (peer: ContextPeer): PeerStatus => {
   const { name, trust = "untrusted" } = peer.hosted.connector.settings
-  const row = { name, era: "unknown", capabilities: {}, trust, tools: 0 } as const
+  const { pins } = peer.hosted.connector
+  const [about, saved] = [peer.saved?.about, peer.saved?.get("tools")]
+  const known = about &&
+    saved && { ...Pins.applyTo(pins, about), tools: saved.listing.items.length, savedAt: saved.savedAt }
+  const row = { name, era: "unknown", capabilities: {}, trust, tools: 0, ...known } as const
   const { state } = peer.supervisor
   switch (state._tag) {
     case "Idle":
@@ -51,7 +58,7 @@ export const rowOf = (peer: ContextPeer): PeerStatus => {
       if (answer === undefined) return { ...row, state: tools.isLoading() || peer.following ? "connecting" : "idle" }
       const { listing, error } = answer
       const listed = listing === undefined ? { error } : { tools: listing.items.length, error: undefined }
-      return { ...row, ...state.session.description(), state: "ready", ...listed }
+      return { ...row, ...Pins.applyTo(pins, state.session.description()), state: "ready", ...listed }
     }
   }
 }

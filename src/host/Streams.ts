@@ -51,7 +51,7 @@ export const followAll = Effect.fnUntraced(function* (
         Effect.fnUntraced(function* (peer) {
           yield* Effect.forkScoped(Following.follow(peer), { startImmediately: true })
           // A token was given for the server that had this name then, which a later one need not be.
-          const mayStart = shouldStart && (isFirst || peer.token === undefined)
+          const mayStart = shouldStart && (isFirst || peer.token === undefined) && !Readiness.staysIdle(peer, "tools")
           if (mayStart && peer.supervisor.state._tag === "Idle") yield* peer.supervisor.beginConnect("background")
         })
       )
@@ -107,6 +107,11 @@ const watchAcrossLogins = (
         if (caller.find(name) !== hosted || hosted.scope.state._tag === "Closed")
           return yield* new PeerUnavailable({ peer: name, reason: new PeerRemoved({ peer: name }) })
         const peer = yield* caller.checkLogin(caller.peer(hosted))
+        const { idleStop } = peer.supervisor
+        yield* Effect.acquireRelease(
+          Effect.sync(() => idleStop?.begin()),
+          () => Effect.sync(() => idleStop?.end("call"))
+        )
         yield* Effect.forkScoped(Following.follow(peer), { startImmediately: true })
         return Stream.unwrap(Effect.map(connect(peer), (session) => watchAcrossSessions(peer, session, uri))).pipe(
           Stream.filterEffect(() => isCurrent(contexts, name, peer)),
@@ -139,9 +144,7 @@ export const make = (deps: Deps): Streams => {
     )
   })
 
-  const status = contexts.use((caller) =>
-    Effect.map(caller.checkLogins(caller.peers()), () => Status.of(assignNames(caller)))
-  )
+  const status = contexts.use((caller) => Effect.map(caller.currentPeers(), () => Status.of(assignNames(caller))))
 
   return {
     changes: Stream.unwrap(

@@ -22,6 +22,7 @@ import type { Step } from "../protocol/Step.ts"
 import * as Backoff from "../rpc/Backoff.ts"
 import { Foreground } from "../transport/http/Authorizer.ts"
 import type { Admission } from "./Admission.ts"
+import { IdleStop, type Timeouts } from "./IdleStop.ts"
 
 /** Where a connection stands. */
 export type State = PeerState.State<Session>
@@ -30,6 +31,7 @@ export type State = PeerState.State<Session>
 export interface Deps extends Omit<OpenOptions, "step" | "extraMs"> {
   readonly connector: Connector
   readonly admission: Admission
+  readonly idleTimeouts: Timeouts | undefined
   /** Its fibers' services, with the authorization context that it connects in. */
   readonly services: Context.Context<never>
 }
@@ -43,11 +45,14 @@ export class Supervisor {
   steps: Array<Step> = []
   /** The latest session, even if it has ended. What was learnt on it belongs to its login. */
   lastSession: Session | undefined
+  /** Set if the connection is stopped when nobody uses it. */
+  readonly idleStop: IdleStop | undefined
   readonly #deps: Deps
   readonly #state: SubscriptionRef.SubscriptionRef<State>
   readonly #scope = Scope.makeUnsafe("parallel")
   readonly #fork: Fork.Fork
   #running: Fiber.Fiber<void> | undefined
+  #isStopping = false
   #nextDelay: Backoff.Backoff<PeerError> | undefined
   #extension: { readonly next: Backoff.Backoff<void>; ms: number } | undefined
 
@@ -56,6 +61,7 @@ export class Supervisor {
     this.#deps = deps
     this.#state = Effect.runSync(SubscriptionRef.make(PeerState.initial<Session>(off)))
     this.#fork = Fork.make(deps.services, this.#scope)
+    this.idleStop = deps.idleTimeouts && new IdleStop(deps.idleTimeouts, this, deps.connector.clock, this.#fork)
   }
 
   get state(): State {
@@ -112,6 +118,14 @@ export class Supervisor {
     })
   }
 
+  /** Ends the session, which is no fault. From this instant a call waits for a new one. */
+  stop(): void {
+    const { session } = this
+    if (session === undefined) return
+    this.#isStopping = true
+    session.stop()
+  }
+
   /** Ends the connection for good, and releases whoever waits for it. */
   close(): Effect.Effect<void> {
     return this.#apply({ _tag: "Removed" }).pipe(
@@ -161,9 +175,10 @@ export class Supervisor {
     const { connector, services, notice } = this.#deps
     const restarts = Math.max(to.connections - 1, 0)
     if (to._tag === "Down") notice({ _tag: "PeerDown", error: to.error._tag, reason: to.error.message, restarts })
-    if (to._tag === "Idle") notice({ _tag: "ProcessStopped" })
+    if (to._tag === "Idle" && !this.#isStopping) notice({ _tag: "ProcessStopped" })
     if (to._tag !== "Ready" || from.era === undefined || to.era === undefined) return
     if (from.era !== to.era) notice({ _tag: "EraChanged", from: from.era, to: to.era })
+    if (restarts === 0) return
     connector.telemetry.restarted(services)
     notice({ _tag: "Restarted", restarts })
   }
@@ -172,12 +187,13 @@ export class Supervisor {
   #run(attempt: PeerState.Connecting): Effect.Effect<void> {
     const { admission, owner } = this.#deps
     const scope = Scope.forkUnsafe(this.#scope)
+    this.#isStopping = false
     return admission.reserve(owner).pipe(
       Effect.flatMap((slot) => (slot ? Effect.raceFirst(this.#serve(attempt), slot.evicted) : this.#serve(attempt))),
       Scope.provide(scope),
       Effect.matchCauseEffect({
         onSuccess: () => this.#end(scope),
-        onFailure: (cause) => this.#end(scope, this.#errorOf(cause))
+        onFailure: (cause) => this.#end(scope, this.#isStopping ? undefined : this.#errorOf(cause))
       })
     )
   }
@@ -221,7 +237,11 @@ export class Supervisor {
         this.#extension = undefined
         this.lastSession = session
         const connected = this.#apply({ _tag: "Connected", session, era: session.description().era })
-        return Effect.flatMap(Effect.andThen(connected, session.ended()), Effect.fail)
+        const ended = Effect.andThen(connected, () => {
+          this.idleStop?.touch()
+          return session.ended()
+        })
+        return Effect.flatMap(ended, Effect.fail)
       })
     )
   }

@@ -19,16 +19,18 @@ import type {
   RequestError
 } from "../protocol/RequestError.ts"
 import { TransportError } from "../protocol/RequestError.ts"
-import type { CallDenied, PeerUnavailable } from "../protocol/RoutingError.ts"
+import type { CallDenied, PeerUnavailable, ToolWithheld } from "../protocol/RoutingError.ts"
 import { UnknownTool } from "../protocol/RoutingError.ts"
 import type { Step } from "../protocol/Step.ts"
 import type * as Wire from "../protocol/Wire.ts"
 import * as Call from "../rpc/Call.ts"
 import * as Login from "../rpc/Login.ts"
 import type { Owner } from "../rpc/Owner.ts"
+import * as Pins from "../snapshot/Pins.ts"
 import * as ClientConnection from "./ClientConnection.ts"
 import type { Connection } from "./ClientConnection.ts"
 import * as Connector from "./Connector.ts"
+import * as Lookup from "./Lookup.ts"
 import * as NoticeLog from "./NoticeLog.ts"
 import type { ResourceEvent } from "./ResourceWatch.ts"
 import type { CompletionRequest, GatedError, RawRequest } from "./Session.ts"
@@ -47,7 +49,7 @@ export interface Client extends Description {
     options?: Call.CallOptions
   ) => Effect.Effect<
     Wire.CallToolResult,
-    RequestError | PeerUnavailable | UnknownTool | CallDenied | InputFailed | InvalidOutput
+    RequestError | PeerUnavailable | UnknownTool | ToolWithheld | CallDenied | InputFailed | InvalidOutput
   >
   readonly getPrompt: (
     name: string,
@@ -101,7 +103,7 @@ export const make = Effect.fnUntraced(function* (
     return yield* Effect.die(new Error(message))
   }
   const limits = Connector.hostLimits({ maxRequests: Infinity, maxStreams: Infinity })
-  const connector = yield* Connector.make(peer, definition, limits)
+  const connector = yield* Connector.make(peer, definition, { limits })
   const log = yield* NoticeLog.make
   const template: Owner = {
     user: context.key || undefined,
@@ -154,7 +156,7 @@ export const make = Effect.fnUntraced(function* (
     )
 
   return {
-    ...first.session.description(),
+    ...Pins.applyTo(connector.pins, first.session.description()),
     has: (capability) => first.session.has(capability),
     tools: list("tools"),
     prompts: list("prompts"),
@@ -162,8 +164,11 @@ export const make = Effect.fnUntraced(function* (
     resourceTemplates: list("resourceTemplates"),
     callTool: (name, args = {}, options) =>
       run(options, ({ lists, session }, call) => {
-        const suggestions = () => Suggest.near(name, lists("tools").lastKnown?.byKey.keys() ?? [])
-        const notFound = () => new UnknownTool({ peer, requested: name, suggestions: suggestions() })
+        const notFound = () => {
+          const listing = lists("tools").lastKnown
+          const suggestions = Suggest.near(name, listing?.byKey.keys() ?? [])
+          return Lookup.withheld(peer, listing, name) ?? new UnknownTool({ peer, requested: name, suggestions })
+        }
         return ToolCall.attempt(ToolCall.make(connector, name, args, options, notFound), lists("tools"), session, call)
       }),
     getPrompt: (name, args = {}, options) =>

@@ -45,7 +45,7 @@ export const make = Effect.fnUntraced(function* (
         Scope.provide(scope),
         Effect.onError(() => Scope.close(scope, Exit.void))
       )
-    const lists = ListSync.make({ connector, owner, fork: Fork.make(services, scope), onChange: () => {} })
+    const lists = ListSync.make({ connector, owner, fork: Fork.make(services, scope) })
     return { session, owner, lists, scope }
   }).pipe(Effect.setContext(services))
 
@@ -72,8 +72,7 @@ export const make = Effect.fnUntraced(function* (
 
   const current = Effect.gen(function* () {
     const known = latest
-    const { currentLogin = Effect.undefined, openedLogin } = known.session
-    return (yield* currentLogin) === openedLogin ? known : yield* replace(known)
+    return (yield* known.session.isSameLogin ?? Effect.succeed(true)) ? known : yield* replace(known)
   })
   return { first, current }
 })

@@ -21,15 +21,23 @@ import * as Wire from "../protocol/Wire.ts"
 import type { Owner } from "../rpc/Owner.ts"
 import * as Permits from "../rpc/Permits.ts"
 import * as Rpc from "../rpc/Rpc.ts"
+import * as Pins from "../snapshot/Pins.ts"
+import type { Snapshot } from "../snapshot/Snapshot.ts"
 import type { Transport } from "../transport/Transport.ts"
 import * as PeerCaches from "./PeerCaches.ts"
 import * as Session from "./Session.ts"
 import * as Stderr from "./Stderr.ts"
 import * as Telemetry from "./Telemetry.ts"
 
+/** The options of any peer. */
+export interface PeerOptions extends Options.Options {
+  /** Withholds each tool that is not exactly as in this snapshot under the peer's name, and changed instructions. */
+  readonly pins?: Snapshot | undefined
+}
+
 /** How to reach a server, and what to allow it. */
 export interface Definition {
-  readonly options: Options.Options
+  readonly options: PeerOptions
   readonly transport: Transport["Service"]
   /** What its Layer was given. The policies and input handlers in it apply to this peer. */
   readonly services: Context.Context<never>
@@ -69,6 +77,7 @@ export interface OpenOptions {
 /** A peer that is ready to be connected to. */
 export interface Connector extends Rpc.Target {
   readonly services: Context.Context<never>
+  readonly pins: Pins.Pins | undefined
   readonly caches: PeerCaches.PeerCaches
   readonly telemetry: Telemetry.Telemetry
   /** Connects and negotiates, with the credentials of the fiber's authorization context. */
@@ -108,24 +117,41 @@ const connect = (
   )
 }
 
+/** What a host adds to a peer. */
+export interface Hosting {
+  readonly limits: HostLimits
+  /** The peers of a group share one portion of the host's requests. By default each has its own. */
+  readonly group?: unknown
+  /** They hold beside the peer's own. */
+  readonly pins?: Snapshot | undefined
+}
+
 /** Never fails: options that cannot be used make a connector whose every connection does. */
 export const make = Effect.fnUntraced(function* (
   name: string,
   definition: Definition,
-  limits: HostLimits,
-  group: unknown = definition
+  hosting: Hosting
 ): Effect.fn.Return<Connector> {
   const { options } = definition
-  const resolved = yield* Effect.result(Options.resolve(name, options))
+  const { limits, group = definition } = hosting
+  const snapshots = [options.pins, hosting.pins].filter((snapshot) => snapshot !== undefined)
+  const resolved = yield* Effect.result(
+    snapshots.every(Pins.isSnapshot)
+      ? Options.resolve(name, options)
+      : Effect.fail(
+          new InvalidConfig({ peer: name, key: "pins", detail: "Give a snapshot, as Snapshot.decode reads it." })
+        )
+  )
   if (Result.isFailure(resolved)) {
     const kept = { required: options.required, disabled: options.disabled }
-    return yield* make(name, { ...definition, options: kept, transport: unusable(resolved.failure) }, limits)
+    return yield* make(name, { ...definition, options: kept, transport: unusable(resolved.failure) }, { limits })
   }
   const settings = resolved.success
   const transport =
     settings.disabled === true
       ? unusable(new InvalidConfig({ peer: name, key: "disabled", detail: "The peer is never started." }))
       : definition.transport
+  const pins = snapshots.length === 0 ? undefined : Pins.make(name, snapshots)
   const isHttp = transport.kind === "http"
   const services = Context.merge(yield* Effect.context<never>(), definition.services)
   const handlers = Handlers.of(services)
@@ -176,6 +202,7 @@ export const make = Effect.fnUntraced(function* (
       era,
       owner,
       affected,
+      pins,
       caches,
       telemetry,
       streams,
@@ -184,5 +211,5 @@ export const make = Effect.fnUntraced(function* (
     })
   })
 
-  return { ...base, services, caches, telemetry, open }
+  return { ...base, services, pins, caches, telemetry, open }
 })

@@ -20,14 +20,21 @@ import type { Connector } from "./Connector.ts"
 import * as Listing from "./Listing.ts"
 import type { Session } from "./Session.ts"
 
+/** Hears of an owner's fetches. */
+export interface Observer {
+  /** Gives the function to call when it has ended. */
+  readonly fetchBegan: () => (() => void) | undefined
+  readonly answered: (kind: ListKind, session: Session, isChanged: boolean) => void
+}
+
 /** What all lists of one owner are built on. */
 export interface Deps {
   readonly connector: Connector
   readonly owner: Owner
   /** Runs the fetches, so that they are shared and no caller can interrupt one. */
   readonly fork: Fork.Fork
-  /** Told after each fetch that changed anything. */
-  readonly onChange: () => void
+  /** Told of each fetch. */
+  readonly observer?: Observer | undefined
 }
 
 /** How the latest fetch on a session ended. With both a list and an error, the list is from an earlier fetch. */
@@ -49,7 +56,7 @@ const stormMs = 3000
 
 /** A list that is fetched again when it is stale. */
 export class ListSync<K extends ListKind> {
-  /** What the peer last offered, on any connection. */
+  /** What the peer last offered, on any connection or in an earlier run. */
   lastKnown: Listing.Listing<Listing.Items[K]> | undefined
   readonly #kind: K
   readonly #deps: Deps
@@ -121,10 +128,12 @@ export class ListSync<K extends ListKind> {
       if (!session.isOpen() || (startedAt < this.#notBefore && this.answerFrom(session) !== undefined))
         return Effect.void
       const fetch = Effect.provideService(this.#fetchOnce(session, version), Foreground, caller.getRef(Foreground))
+      const ended = this.#deps.observer?.fetchBegan()
       const fiber = this.#deps.fork(withBrowserOf(caller.context, fetch))
       this.#fetch = { session, version, startedAt, fiber }
       fiber.addObserver(() => {
         if (this.#fetch?.fiber === fiber) this.#fetch = undefined
+        ended?.()
       })
       return Effect.asVoid(Fiber.await(fiber))
     })
@@ -217,7 +226,7 @@ export class ListSync<K extends ListKind> {
   ): void {
     // A fetch on a session that has ended must not replace what a later one gave.
     if (!session.isOpen() && this.#fetch?.session !== session && this.hasAnswered()) return
-    const { owner, onChange } = this.#deps
+    const { owner, observer } = this.#deps
     const before = this.answerFrom(session)
     if (Result.isSuccess(result)) {
       this.lastKnown = result.success
@@ -241,7 +250,11 @@ export class ListSync<K extends ListKind> {
         owner.notice({ _tag: "ListFailed", list: this.#kind, reason: error.message })
     }
     this.#changes.publish()
-    if (before?.listing !== this.#answer.listing || before?.error !== this.#answer.error) onChange()
+    observer?.answered(
+      this.#kind,
+      session,
+      before?.listing !== this.#answer.listing || before?.error !== this.#answer.error
+    )
   }
 }
 

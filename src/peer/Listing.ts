@@ -12,6 +12,7 @@ import type { RequestError } from "../protocol/RequestError.ts"
 import { InvalidResult, LimitExceeded } from "../protocol/RequestError.ts"
 import { quote, some } from "../internal/Text.ts"
 import * as Wire from "../protocol/Wire.ts"
+import type { Pins } from "../snapshot/Pins.ts"
 import type { Fetched } from "./Cache.ts"
 import type { Call } from "../rpc/Call.ts"
 import type { Era, Operation } from "../era/Era.ts"
@@ -30,6 +31,8 @@ export interface Listing<A> {
   readonly items: ReadonlyArray<A>
   /** By name, URI or URI template. */
   readonly byKey: ReadonlyMap<string, A>
+  /** The tools that the pins keep out of `items`, by name. */
+  readonly withheld?: ReadonlyMap<string, { readonly item: A; readonly changes: ReadonlyArray<string> }>
   /** What was wrong with it. */
   readonly notices: ReadonlyArray<NoticeData>
   /** All that it was made from. Two lists with equal sources are interchangeable. */
@@ -92,7 +95,7 @@ export const empty: Listing<never> = {
 }
 
 /** Whether a tool passes the operator's filters, which may give its own name or its address. */
-const toolFilter = ({ name: peer, includeTools, excludeTools }: Settings): ((name: string) => boolean) => {
+export const toolFilter = ({ name: peer, includeTools, excludeTools }: Settings): ((name: string) => boolean) => {
   const [included, excluded] = [includeTools && new Set(includeTools), excludeTools && new Set(excludeTools)]
   const isIn = (names: ReadonlySet<string> | undefined, name: string) =>
     names && (names.has(name) || names.has(`${peer}/${name}`))
@@ -117,10 +120,29 @@ const unmatchedExclusions = (
     : [{ _tag: "SettingIgnored", key: "excludeTools", reason: `it lists no tool ${some(unmatched, quote)}` }]
 }
 
+/** The same list, with the tools that differ from their pins withheld. */
+export const pinned = <K extends ListKind>(
+  list: K,
+  listing: Listing<Items[K]>,
+  pins: Pins | undefined
+): Listing<Items[K]> => {
+  if (list !== "tools" || pins === undefined) return listing
+  const byKey = new Map<string, Items[K]>()
+  const withheld = new Map<string, { item: Items[K]; changes: ReadonlyArray<string> }>()
+  for (const [name, item] of listing.byKey) {
+    const changes = pins.changesTo(item as Wire.Tool)
+    if (changes.length === 0) byKey.set(name, item)
+    else withheld.set(name, { item, changes })
+  }
+  if (withheld.size === 0) return listing
+  const items = [...withheld].map(([name, { changes }]) => ({ name, changes }))
+  const notices = [...listing.notices, { _tag: "ToolsWithheld", items } as const]
+  return { items: [...byKey.values()], byKey, withheld, notices, source: listing.source }
+}
+
 const decode = <K extends ListKind>(
   list: K,
-  settings: Settings,
-  era: Era,
+  { settings, era, pins }: Fetcher,
   items: ReadonlyArray<unknown>,
   source: Listing<unknown>["source"]
 ): Listing<Items[K]> => {
@@ -142,13 +164,14 @@ const decode = <K extends ListKind>(
   const notices = list === "tools" ? unmatchedExclusions(settings, items) : []
   if (skipped.length > 0) notices.push({ _tag: "Skipped", list, items: skipped })
   if (source.cycled) notices.push({ _tag: "CursorRepeated", list })
-  return { items: [...byKey.values()], byKey, notices, source }
+  return pinned(list, { items: [...byKey.values()], byKey, notices, source }, pins)
 }
 
 /** What a list is fetched with. */
 export interface Fetcher {
   readonly settings: Settings
   readonly era: Era
+  readonly pins: Pins | undefined
   readonly request: (operation: Operation) => Effect.Effect<JsonObject, RequestError>
 }
 
@@ -157,11 +180,12 @@ export interface Fetcher {
  * and users whose private lists are alike hold one copy.
  */
 export const fetch = Effect.fnUntraced(function* <K extends ListKind>(
-  { settings, era, request }: Fetcher,
+  fetcher: Fetcher,
   list: K,
   call: Call,
   earlier: () => ReadonlyArray<Listing<Items[K]> | undefined>
 ): Effect.fn.Return<Fetched<Listing<Items[K]>>, RequestError> {
+  const { settings, era, request } = fetcher
   const { name: peer, limits } = settings
   const { method } = kinds[list]
   const texts: Array<string> = []
@@ -196,7 +220,7 @@ export const fetch = Effect.fnUntraced(function* <K extends ListKind>(
   const same = earlier().find((listing) => listing !== undefined && Json.equals(listing.source, source))
   return {
     ...freshness,
-    value: same ?? decode(list, settings, era, ([] as Array<unknown>).concat(...pages), source),
+    value: same ?? decode(list, fetcher, ([] as Array<unknown>).concat(...pages), source),
     weight
   }
 })

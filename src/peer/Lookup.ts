@@ -1,9 +1,9 @@
 /** Finds the definition that a call is to be judged by and sent with. */
 import * as Effect from "effect/Effect"
 import type { RequestTimeout, TransportError } from "../protocol/RequestError.ts"
-import { PeerUnavailable } from "../protocol/RoutingError.ts"
+import { PeerUnavailable, ToolWithheld } from "../protocol/RoutingError.ts"
 import * as Call from "../rpc/Call.ts"
-import type { Items } from "./Listing.ts"
+import type { Items, Listing } from "./Listing.ts"
 import type { ListSync } from "./ListSync.ts"
 import type { Session } from "./Session.ts"
 
@@ -21,6 +21,16 @@ export interface Query<K extends Kind> {
   readonly localName: string
   /** A decision rests on it, so it must be from after every change that was announced before the call. */
   readonly mustBeCurrent: boolean
+}
+
+/** The error for a tool that is missing from a list because of its pin. */
+export const withheld = (
+  peer: string,
+  listing: Listing<unknown> | undefined,
+  tool: string
+): ToolWithheld | undefined => {
+  const changes = listing?.withheld?.get(tool)?.changes
+  return changes && new ToolWithheld({ peer, tool, changes })
 }
 
 /** A server that announces a change with every listing would otherwise never be called. */

@@ -4,6 +4,7 @@ import type { Slots } from "../internal/Slots.ts"
 import type { NoticeData } from "../protocol/Notice.ts"
 import type { Owner } from "../rpc/Owner.ts"
 import type { Rpc, Target } from "../rpc/Rpc.ts"
+import type { Pins } from "../snapshot/Pins.ts"
 import type { PeerCaches } from "./PeerCaches.ts"
 import type { Telemetry } from "./Telemetry.ts"
 
@@ -16,6 +17,7 @@ export interface Negotiated {
   readonly owner: Owner
   /** The owner whose cached answers a change makes stale. For a shared process it is `undefined`, meaning all. */
   readonly affected: Owner | undefined
+  readonly pins: Pins | undefined
   readonly caches: PeerCaches
   readonly telemetry: Telemetry
   /** Told when the server has stopped answering, just before the connection is retired. */

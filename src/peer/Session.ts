@@ -80,26 +80,48 @@ const decoded = <A>(
 export class Session {
   readonly changes: ListChanges
   /** What `currentLogin` gave when the session began. */
-  readonly openedLogin: number | undefined
+  readonly #openedLogin: number | undefined
   readonly #connection: Negotiated
   readonly #rediscovery: Rediscovery
   #watched: ResourceWatch.ResourceWatch | undefined
 
   constructor(connection: Negotiated, login: number | undefined) {
     this.#connection = connection
-    this.openedLogin = login
+    this.#openedLogin = login
     this.changes = new ListChanges(connection)
     this.#rediscovery = new Rediscovery(connection, (reason, isChanged) => this.#rediscovered(reason, isChanged))
-    this.#reportWants()
+    this.#reportDescription()
   }
 
-  /** Set where the credentials can change. It differs from `openedLogin` once they are another login's. */
+  /** Set where the credentials can change. Counts the times that they have become another login's. */
   get currentLogin(): Effect.Effect<number> | undefined {
     return this.#connection.rpc.currentLogin
   }
 
+  /** Set where the credentials can change. Tells whether they are still the login's that it began with. */
+  get isSameLogin(): Effect.Effect<boolean> | undefined {
+    const { currentLogin } = this
+    return currentLogin && Effect.map(currentLogin, (login) => login === this.#openedLogin)
+  }
+
+  /** Set where there are credentials: the name of its login in every process. */
+  get loginId(): Effect.Effect<string | undefined> | undefined {
+    return this.#connection.rpc.loginId
+  }
+
+  /** What the server says of itself, before any pin is applied. Show it only through `Pins.applyTo`. */
   description(): Description {
     return this.#connection.era.description()
+  }
+
+  /** What the server has been given that must not be stored. */
+  secrets(): ReadonlyArray<string> {
+    return this.#connection.rpc.secrets?.() ?? []
+  }
+
+  /** Whether a question that the server asked of its own accord is being answered. */
+  isAnswering(): boolean {
+    return this.#connection.era.isAnswering()
   }
 
   has(capability: string): boolean {
@@ -115,12 +137,17 @@ export class Session {
     return Effect.map(this.#connection.rpc.retired, (error) => this.#rediscovery.unmet ?? error)
   }
 
+  /** Takes no more requests. */
+  stop(): void {
+    const { rpc } = this.#connection
+    if (rpc.isOpen()) rpc.retire(rpc.notSent())
+  }
+
   /** Takes no more requests, and waits until nothing is in flight. */
   drain(): Effect.Effect<void> {
-    const { rpc } = this.#connection
     return Effect.suspend(() => {
-      if (rpc.isOpen()) rpc.retire(rpc.notSent())
-      return rpc.drained
+      this.stop()
+      return this.#connection.rpc.drained
     })
   }
 
@@ -140,11 +167,12 @@ export class Session {
 
   /** From the cache while it is fresh. */
   list<K extends ListKind>(kind: K, call: Call.Call): Effect.Effect<Listing.Listing<Listing.Items[K]>, RequestError> {
-    const { target, era, caches } = this.#connection
+    const { target, era, pins, caches } = this.#connection
     const cache = caches.lists[kind]
     const fetcher = {
       settings: target.settings,
       era,
+      pins,
       request: (operation: Operation) => this.#request(operation, call)
     }
     const earlier = () => [cache.last(kind, call.owner), caches.latest[kind]]
@@ -252,8 +280,10 @@ export class Session {
     )
   }
 
-  #reportWants(): void {
-    const { target, notice } = this.#connection
+  #reportDescription(): void {
+    const { target, pins, notice } = this.#connection
+    const change = pins?.changeToInstructions(this.description().instructions)
+    if (change !== undefined) notice({ _tag: "InstructionsWithheld", change })
     for (const capability of target.settings.wants ?? [])
       if (!this.has(capability)) notice({ _tag: "CapabilityMissing", capability })
   }
@@ -264,7 +294,7 @@ export class Session {
     // A legacy server's subscriptions share one stream, which is replaced only if all of them end first.
     const stop = (reason === "refresh" ? this.#watched?.resubscribe(changes.pause()) : undefined) ?? changes.pause()
     return Effect.map(Effect.andThen(stop, changes.subscribe()), () => {
-      this.#reportWants()
+      this.#reportDescription()
       for (const kind of Listing.all) changes.expire(kind)
     })
   }

@@ -8,7 +8,7 @@ import * as Text from "../internal/Text.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import type { InputFailed, InvalidOutput, RequestError } from "../protocol/RequestError.ts"
 import { InvalidRequest } from "../protocol/RequestError.ts"
-import type { CallDenied, PeerUnavailable, UnknownTool } from "../protocol/RoutingError.ts"
+import type { CallDenied, PeerUnavailable, ToolWithheld, UnknownTool } from "../protocol/RoutingError.ts"
 import type * as Wire from "../protocol/Wire.ts"
 import * as Call from "../rpc/Call.ts"
 import * as Login from "../rpc/Login.ts"
@@ -29,13 +29,20 @@ export interface ToolCall extends Replay.State {
   isCopied: boolean
   /** The caller's word that running it twice is harmless. */
   readonly idempotent: boolean
-  readonly notFound: () => UnknownTool
+  readonly notFound: () => UnknownTool | ToolWithheld
   /** What the policies let through. It is not put to them, or to a person, again. */
   approved: { readonly request: Policy.Request; readonly owner: Owner } | undefined
 }
 
 /** How an attempt fails. */
-export type Error = RequestError | PeerUnavailable | UnknownTool | CallDenied | InputFailed | InvalidOutput
+export type Error =
+  | RequestError
+  | PeerUnavailable
+  | UnknownTool
+  | ToolWithheld
+  | CallDenied
+  | InputFailed
+  | InvalidOutput
 
 /** A call that has had no attempt. */
 export const make = (
@@ -43,7 +50,7 @@ export const make = (
   localName: string,
   args: object,
   options: Call.CallOptions | undefined,
-  notFound: () => UnknownTool
+  notFound: ToolCall["notFound"]
 ): ToolCall => ({
   method: "tools/call",
   effect: "write",
@@ -93,7 +100,8 @@ const authorize = (
 ): Effect.Effect<Wire.Tool, Error> => {
   const { connector, localName, lost } = toolCall
   const policies = Enforcement.inReach(connector.services, call.services)
-  const query = { kind: "tools", list, localName, mustBeCurrent: policies.length > 0 || lost !== undefined } as const
+  const mustBeCurrent = policies.length > 0 || connector.pins !== undefined || lost !== undefined
+  const query = { kind: "tools", list, localName, mustBeCurrent } as const
 
   return Effect.flatMapEager(Lookup.find(query, session, call), (tool): Effect.Effect<Wire.Tool, Error> => {
     if (tool === undefined) return Effect.fail(toolCall.notFound())

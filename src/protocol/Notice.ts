@@ -33,6 +33,10 @@ export const Notice = Schema.Union([
   notice("FallbackUsed", { capability: String, reason: Schema.Literals(["missing", "unavailable"]) }),
   notice("Renamed", { list: ListKind, items: Schema.Array(Schema.Struct({ localName: String, name: String })) }),
   notice("Skipped", { list: ListKind, items: Schema.Array(Skipped) }),
+  notice("ToolsWithheld", { items: Schema.Array(Schema.Struct({ name: String, changes: Schema.Array(String) })) }),
+  notice("InstructionsWithheld", { change: String }),
+  notice("SavedListsUnread", { reason: String }),
+  notice("ListsNotSaved", { reason: String }),
   notice("CursorRepeated", { list: ListKind }),
   notice("ListFailed", { list: ListKind, reason: String }),
   notice("Stale", { what: Schema.Literals([...ListKind.literals, "discovery"]), reason: String }),
@@ -78,6 +82,14 @@ const describe = (data: NoticeData): string => {
       return `has ${words(data.list)} whose names are taken: ${some(data.items, (item) => `${quote(item.localName)} is ${quote(item.name)}`)}.`
     case "Skipped":
       return `has ${words(data.list)} that are left out: ${some(data.items, (item) => `${quote(item.name)} (${item.reason})`)}.`
+    case "ToolsWithheld":
+      return `has tools that are withheld until they are approved: ${some(data.items, (item) => `${quote(item.name)} (${item.changes.join(" ")})`)}.`
+    case "InstructionsWithheld":
+      return `has instructions that are withheld until they are approved. ${data.change}`
+    case "SavedListsUnread":
+      return `must be asked for its lists, because the saved ones cannot be read: ${data.reason}.`
+    case "ListsNotSaved":
+      return `has lists that could not be saved: ${data.reason}.`
     case "CursorRepeated":
       return `repeated a cursor while listing its ${words(data.list)}, so the list may be incomplete.`
     case "ListFailed":

@@ -132,12 +132,26 @@ export class CallDenied extends Schema.TaggedError<CallDenied>()("CallDenied", {
   }
 }
 
+/** The tool is new, or differs from its pin. A model may be shown the message, so only `changes` quotes the server. */
+export class ToolWithheld extends Schema.TaggedError<ToolWithheld>()("ToolWithheld", {
+  peer: Schema.String,
+  tool: Schema.String,
+  /** A sentence for each difference. */
+  changes: Schema.Array(Schema.String)
+}) {
+  readonly outcome: Outcome = "not-sent"
+  override get message(): string {
+    return `The tool ${quote(this.tool)} of ${quote(this.peer)} is withheld, because it is new or differs from its pin. A person can review it with mcp-host approve.`
+  }
+}
+
 /** How an attempt to send a call can end. */
 export const AttemptError = Schema.Union([
   ...PeerError.members,
   PeerUnavailable,
   UnknownTool,
   UnknownPrompt,
+  ToolWithheld,
   CallDenied,
   InputFailed,
   InvalidOutput
@@ -169,6 +183,7 @@ export const ToolCallError = Schema.Union([
   ...CallError.members,
   UnknownTool,
   UncertainName,
+  ToolWithheld,
   CallDenied,
   InputFailed,
   InvalidOutput

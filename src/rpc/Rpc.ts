@@ -52,6 +52,8 @@ export class Rpc {
   readonly pending: Pending.Pending
   /** Starts a fiber that ends with the connection. */
   readonly fork: Fork.Fork
+  /** Gives what the transport has to hide, as of the latest message. */
+  secrets: (() => ReadonlyArray<string>) | undefined
   readonly #target: Target
   readonly #scope: Scope.Closeable
   readonly #onNoise: () => void
@@ -99,6 +101,10 @@ export class Rpc {
 
   get currentLogin(): Connection["currentLogin"] {
     return this.#connection?.currentLogin
+  }
+
+  get loginId(): Connection["loginId"] {
+    return this.#connection?.loginId
   }
 
   /** Waits until it takes no more requests, and says why. */
@@ -241,6 +247,7 @@ export class Rpc {
       resumeSchedule,
       message: (text, origin, secrets) => {
         if (this.#closedWith !== undefined) return
+        this.secrets = secrets
         for (const message of Incoming.read(text, limits, secrets)) this.#receive(message, origin)
       },
       awaits: (id) => pending.requests.has(id),

@@ -3,8 +3,8 @@ import * as Json from "../internal/Json.ts"
 import { quote } from "../internal/Text.ts"
 import type { Report, Severity } from "./Difference.ts"
 import { child, describe, members, review } from "./Difference.ts"
-import * as SchemaDiff from "./SchemaDiff.ts"
 import type { Peer, Snapshot, Tool } from "./Snapshot.ts"
+import { compareDefinitions } from "./ToolDiff.ts"
 
 export type { Severity }
 
@@ -71,20 +71,6 @@ const comparePeers = (report: Report, before: Peer | undefined, after: Peer | un
     report("review", "state", `The peer was ${states[before.state]} and is ${now}, so its tools cannot be compared.`)
   }
   if (before.era !== "unknown" && after.era !== "unknown") compareConnections(report, before, after)
-}
-
-const compareDefinitions = (report: Report, before: Tool, after: Tool): void => {
-  for (const [key, was, now] of members(before, after)) {
-    if (key === "name" || was === now) continue
-    if (key === "inputSchema") SchemaDiff.diff(report, "input", key, was, now)
-    else if (key === "outputSchema") {
-      if (was === undefined) report("safe", key, "An output schema was added.")
-      else if (now === undefined) report("breaking", key, "The output schema was removed.")
-      else SchemaDiff.diff(report, "output", key, was, now)
-    } else if (Json.isObject(was) && Json.isObject(now)) {
-      for (const member of members(was, now)) review(report, key, ...member)
-    } else review(report, "", key, was, now)
-  }
 }
 
 const addressOf = ({ peer, localName }: Tool): string => `${peer.length}:${peer}${localName}`

@@ -5,7 +5,6 @@ import * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
 import * as Redacted from "effect/Redacted"
 import * as CurrentContext from "../auth/CurrentContext.ts"
-import type { Options } from "../core/Options.ts"
 import * as Peer from "../peer/Peer.ts"
 import type { JsonObject } from "../internal/Json.ts"
 import * as Json from "../internal/Json.ts"
@@ -41,7 +40,7 @@ export interface ScriptedServer {
   /** The transport that leads to it. */
   readonly layer: Layer.Layer<Transport>
   /** A peer on that transport. */
-  readonly peer: (options?: Options) => Layer.Layer<Peer.Peer>
+  readonly peer: (options?: Peer.Options) => Layer.Layer<Peer.Peer>
   /** Every message so far, oldest first, or those of one method. */
   readonly received: (method?: string) => ReadonlyArray<Received>
   /** How many connections have been made, and how many are still open. */
@@ -59,6 +58,12 @@ export interface ScriptedServer {
 }
 
 const features = { tools: "tools", prompts: "prompts", resources: "resources", resourceTemplates: "resources" }
+
+const loginIdFor = (peer: string): Effect.Effect<string> =>
+  CurrentContext.Current.useSync((context) => {
+    const token = CurrentContext.tokenFor(context, peer)
+    return token === undefined ? "" : Redacted.value(token)
+  })
 
 /** Makes a server. It answers within the same turn of the event loop, so a test never waits for real time. */
 export const make = (initial: Script = {}): ScriptedServer => {
@@ -92,6 +97,7 @@ export const make = (initial: Script = {}): ScriptedServer => {
       () => Effect.sync(() => [live.delete(end), connections.open--])
     )
     return {
+      loginId: script.kind === "http" ? loginIdFor(receiver.peer) : undefined,
       send: ({ text, headers, context: services }: Outgoing) => {
         const message = JsonRpc.parse(text)
         if (!Predicate.isObject(message) || !live.has(end)) return
@@ -111,7 +117,12 @@ export const make = (initial: Script = {}): ScriptedServer => {
     }
   })
 
-  const layer = Layer.succeed(Transport, { kind: script.kind ?? "stdio", connect })
+  const layer = Layer.succeed(Transport, {
+    kind: script.kind ?? "stdio",
+    // Another scripted server of the same name stands for the same server in a later run.
+    identity: { server: Redacted.make(script.name ?? ""), loginId: script.kind === "http" ? loginIdFor : undefined },
+    connect
+  })
   const onEach = (action: (end: ScriptedConnection.ScriptedConnection) => void): Effect.Effect<void> =>
     Effect.sync(() => [...live].forEach(action))
 

@@ -6,9 +6,11 @@ import type { PlatformError } from "effect/PlatformError"
 import * as Predicate from "effect/Predicate"
 import * as ChildProcess from "effect/process/ChildProcess"
 import { ChildProcessSpawner } from "effect/process/ChildProcessSpawner"
+import * as Record from "effect/Record"
 import * as Redacted from "effect/Redacted"
 import * as Result from "effect/Result"
 import * as Stream from "effect/Stream"
+import * as Canonical from "../../internal/Canonical.ts"
 import * as Json from "../../internal/Json.ts"
 import { InvalidConfig } from "../../protocol/NegotiationError.ts"
 import { LimitExceeded, TransportError } from "../../protocol/RequestError.ts"
@@ -18,7 +20,7 @@ import * as Outbox from "./Outbox.ts"
 import * as StderrTail from "./StderrTail.ts"
 import * as Secret from "../Secret.ts"
 import * as Setting from "../Setting.ts"
-import type { Connection, Receiver } from "../Transport.ts"
+import type { Connection, Identity, Receiver } from "../Transport.ts"
 import { Transport } from "../Transport.ts"
 
 /** The process to run. It is started directly, never through a shell. */
@@ -61,6 +63,13 @@ const environment = (configured: Program["env"]): Record<string, Secret.Secret |
   ...Object.fromEntries(Object.entries(globalThis.process?.env ?? {}).filter(([name]) => inherited.test(name))),
   ...configured
 })
+
+/** The inherited variables are left out: `PATH` alone can differ in every shell. */
+const identityOf = ({ command, args, env, cwd }: Program): Identity => {
+  const base = /^([/\\]|[a-z]:)/i.test(cwd ?? "") ? undefined : globalThis.process?.cwd()
+  const given = { command, args: args.map(Secret.reveal), env: Record.map(env, Secret.reveal), cwd, base }
+  return { server: Redacted.make(Canonical.stringify(given)) }
+}
 
 /** How long a process has after the end of its stdin before TERM, and after TERM before KILL. */
 const shutdownGrace = "1 second"
@@ -165,6 +174,9 @@ export const layer = (options: Options): Layer.Layer<Transport, never, ChildProc
       return Transport.of({
         kind: "stdio",
         command: options.command,
+        get identity() {
+          return Result.isSuccess(program) ? identityOf(program.success) : undefined
+        },
         connect: (receiver) =>
           Result.isSuccess(program)
             ? connect(spawner, program.success, receiver)

@@ -1,0 +1,262 @@
+/** The lists that stand in for a peer while it is not running, for one login. They route a call, and never allow one. */
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import * as NameOwners from "../core/NameOwners.ts"
+import * as Fork from "../internal/Fork.ts"
+import * as Listing from "../peer/Listing.ts"
+import { type Lists, maxWaitMs } from "../peer/ListSync.ts"
+import type { Kind } from "../peer/Lookup.ts"
+import type { Session } from "../peer/Session.ts"
+import type { Owner } from "../rpc/Owner.ts"
+import { Foreground } from "../transport/http/Authorizer.ts"
+import type { HostedPeer } from "./HostedPeer.ts"
+import type { About, Entry } from "./SavedEntry.ts"
+import type { SavedStore } from "./SavedStore.ts"
+import type { Supervisor } from "./Supervisor.ts"
+
+/** The peer whose lists they are. */
+export interface Target extends Owner {
+  readonly hosted: HostedPeer
+  readonly supervisor: Supervisor
+  readonly lists: Lists
+  readonly fork: Fork.Fork
+  readonly isRetired: boolean
+}
+
+/** The peer that a user's catalog has given a bare name to. */
+export type OwnerOf = (kind: Kind, name: string) => string | undefined
+
+/** A list as its server last gave it. */
+export interface Saved<A> {
+  readonly listing: Listing.Listing<A>
+  readonly savedAt: number
+  /** Set if it was given in this run. */
+  readonly session?: Session
+}
+
+const kinds = ["tools", "prompts"] as const
+
+const listingOf = <A extends { readonly name: string }>(
+  list: Kind,
+  { items, skipped }: { readonly items: ReadonlyArray<A> } & Pick<Entry[Kind] & object, "skipped">
+): Listing.Listing<A> => {
+  const byKey = new Map<string, A>()
+  for (const item of items) byKey.set(item.name, item)
+  const notices = skipped.length === 0 ? [] : [{ _tag: "Skipped", list, items: skipped } as const]
+  return { ...Listing.empty, items: byKey.size === items.length ? items : [...byKey.values()], byKey, notices }
+}
+
+/** They are read from the store once, and follow every live list from then on. With no store they last for this run. */
+export class SavedLists {
+  /** What the server last said of itself. */
+  about: About | undefined
+  /** Whether the store has been read, with whatever result. */
+  isRestored: boolean
+  readonly #peer: Target
+  readonly #store: SavedStore | undefined
+  readonly #ownerOf: OwnerOf
+  readonly #lists: { [K in Kind]?: Saved<Listing.Items[K]> | undefined } = {}
+  readonly #owners: Record<Kind, ReadonlyArray<NameOwners.Group>> = { tools: [], prompts: [] }
+  readonly #restoredOwners: { [K in Kind]?: ReadonlyArray<NameOwners.Group> | undefined } = {}
+  /** The entry in the store, if there is one. */
+  #stored: { readonly key: string; readonly loginId: string; readonly at: number } | undefined
+  #restoring: Fiber.Fiber<void> | undefined
+  #writing: Fiber.Fiber<void> | undefined
+  #hasNewList = false
+  #mayHaveNewNames = false
+
+  constructor(peer: Target, ownerOf: OwnerOf) {
+    this.#peer = peer
+    this.#store = peer.hosted.savedStore
+    this.#ownerOf = ownerOf
+    this.isRestored = this.#store === undefined
+  }
+
+  /** The list to show while there is no live one, unless the peer has failed or the list is known to be out of date. */
+  get<K extends Kind>(kind: K): Saved<Listing.Items[K]> | undefined {
+    const { supervisor, lists } = this.#peer
+    const { state } = supervisor
+    const saved = this.#lists[kind]
+    const isWaiting =
+      state._tag === "Ready"
+        ? lists(kind).answerFrom(supervisor.session) === undefined
+        : state._tag === "Idle" || (state._tag === "Connecting" && state.isFirst)
+    if (saved === undefined || !isWaiting || this.#isTooOld(saved.savedAt)) return undefined
+    return saved.session !== undefined && lists(kind).isBehind(saved.session) ? undefined : saved
+  }
+
+  /** Who had its bare names in earlier runs. It says so once. */
+  takeOwners(kind: Kind): ReadonlyArray<NameOwners.Group> | undefined {
+    const owners = this.#restoredOwners[kind]
+    this.#restoredOwners[kind] = undefined
+    return owners
+  }
+
+  /** Set if an entry was read under a login that can change. Tells whether the credentials are still that login's. */
+  get isSameLogin(): Effect.Effect<boolean> | undefined {
+    const [stored, loginId] = [this.#stored, this.#store?.loginId]
+    if (stored === undefined || loginId === undefined || this.#peer.token !== undefined) return undefined
+    return Effect.suspend(() =>
+      Effect.map(Fiber.await(this.#peer.fork(loginId)), (now) => now._tag === "Success" && now.value === stored.loginId)
+    )
+  }
+
+  /** Waits until the store has been read. Callers share the one reading. */
+  restore(): Effect.Effect<void> {
+    return Effect.suspend(() => {
+      if (this.isRestored || this.#store === undefined) return Effect.void
+      return Effect.asVoid(Fiber.await((this.#restoring ??= this.#peer.fork(this.#read(this.#store)))))
+    })
+  }
+
+  /** Takes a live answer in place of the saved one. */
+  answered<K extends Kind>(kind: K, session: Session): void {
+    const { lists, fork } = this.#peer
+    const { listing, error } = lists(kind).answerFrom(session) ?? {}
+    const [before, savedAt] = [this.#lists[kind], this.#now()]
+    if (listing !== undefined && error !== undefined) return
+    Object.assign(this.#lists, { [kind]: listing && { listing, savedAt, session } })
+    if (listing === undefined) return
+    const { serverInfo, instructions, capabilities } = session.description()
+    this.about = { serverInfo, instructions, capabilities }
+    // So that a later listing of the prompts need not start the peer again.
+    if (lists("prompts").answerFrom(session) === undefined)
+      fork(Effect.provideService(lists("prompts").load(session), Foreground, false))
+    const isAging = savedAt - (this.#stored?.at ?? -Infinity) > (this.#store?.maxAgeMs ?? 0) / 10
+    this.#hasNewList ||= listing !== before?.listing || session !== before.session || isAging
+    this.#save()
+  }
+
+  /** The catalog has given out names that its lists hold. */
+  named(): void {
+    this.#mayHaveNewNames = true
+    this.#save()
+  }
+
+  /** Removes the entry, because its login is over. */
+  forget(): void {
+    const [store, key] = [this.#store, this.#stored?.key]
+    if (key !== undefined) this.#peer.fork(Effect.uninterruptible(Effect.ignore(store?.remove(key) ?? Effect.void)))
+  }
+
+  #now(): number {
+    return this.#peer.hosted.connector.clock.currentTimeMillisUnsafe()
+  }
+
+  #isTooOld(savedAt: number): boolean {
+    return Math.abs(this.#now() - savedAt) >= (this.#store?.maxAgeMs ?? Infinity)
+  }
+
+  #read(store: SavedStore): Effect.Effect<void> {
+    const { user, notice } = this.#peer
+    return Effect.gen({ self: this }, function* () {
+      const loginId = yield* bounded(store.loginId)
+      if (loginId === undefined) return
+      const key = yield* store.keyOf(user, loginId)
+      const entry = yield* store.read(key)
+      if (entry === undefined) return
+      this.#stored = { key, loginId, at: entry.expiresAt - store.maxAgeMs }
+      for (const kind of kinds) this.#adopt(kind, entry)
+    }).pipe(
+      Effect.catch((reason) => Effect.sync(() => notice({ _tag: "SavedListsUnread", reason }))),
+      Effect.ensuring(Effect.sync(() => (this.isRestored = true)))
+    )
+  }
+
+  #adopt<K extends Kind>(kind: K, entry: Entry): void {
+    const { hosted, lists, notice } = this.#peer
+    const { pins } = hosted.connector
+    const section = entry[kind]
+    this.#owners[kind] = this.#restoredOwners[kind] = section?.owners ?? []
+    if (section === undefined || this.#isTooOld(section.savedAt) || lists("tools").hasAnswered()) return
+    const listing = Listing.pinned(
+      kind,
+      listingOf<Listing.Items[Kind]>(kind, section) as Listing.Listing<Listing.Items[K]>,
+      pins
+    )
+    Object.assign(this.#lists, { [kind]: { listing, savedAt: section.savedAt } })
+    lists(kind).lastKnown = listing
+    this.about = entry.about
+    const change = pins?.changeToInstructions(entry.about.instructions)
+    if (change !== undefined) notice({ _tag: "InstructionsWithheld", change })
+    listing.notices.forEach(notice)
+  }
+
+  /** One write at a time, in the background. A host that is closing waits for it. */
+  #save(): void {
+    const store = this.#store
+    const isDue = (): boolean => this.#hasNewList || this.#mayHaveNewNames
+    if (store === undefined || !isDue() || Fork.isRunning(this.#writing)) return
+    const writeAll = Effect.gen({ self: this }, function* () {
+      yield* this.restore()
+      // Names are usually given out in the same turn as the list arrives.
+      yield* Effect.yieldNow
+      while (isDue()) yield* this.#write(store)
+    })
+    this.#writing = this.#peer.fork(Effect.uninterruptible(writeAll))
+  }
+
+  #write(store: SavedStore): Effect.Effect<void> {
+    const { user, notice, supervisor } = this.#peer
+    return Effect.gen({ self: this }, function* () {
+      const isChanged = kinds.map((kind) => this.#updateOwners(kind)).includes(true) || this.#hasNewList
+      this.#hasNewList = this.#mayHaveNewNames = false
+      if (!isChanged || this.about === undefined) return
+      const at = Math.max(...kinds.map((kind) => this.#lists[kind]?.savedAt ?? -Infinity))
+      const [session, before] = [supervisor.lastSession, this.#stored]
+      const entry = { about: this.about, tools: this.#section("tools"), prompts: this.#section("prompts") }
+      const loginId = session === undefined ? before?.loginId : yield* bounded(session.loginId)
+      if (at === -Infinity || loginId === undefined || !(yield* this.#isStillLoggedIn(session))) return
+
+      const key = yield* store.keyOf(user, loginId)
+      const expiresAt = Math.min(at + store.maxAgeMs, Number.MAX_SAFE_INTEGER)
+      yield* store.write(key, { expiresAt, ...entry }, session?.secrets() ?? [])
+      this.#stored = { key, loginId, at }
+      if (before !== undefined && before.key !== key) yield* store.remove(before.key)
+      // A logout during the write did not find the entry.
+      if (!(yield* this.#isStillLoggedIn(session))) yield* store.remove(key)
+    }).pipe(
+      Effect.catch((reason) =>
+        Effect.sync(() => {
+          // The next answer tries again.
+          this.#stored &&= { ...this.#stored, at: -Infinity }
+          notice({ _tag: "ListsNotSaved", reason })
+        })
+      )
+    )
+  }
+
+  #isStillLoggedIn(session: Session | undefined): Effect.Effect<boolean> {
+    if (this.#peer.isRetired) return Effect.succeed(false)
+    const check = session === undefined ? this.isSameLogin : session.isSameLogin
+    return check === undefined
+      ? Effect.succeed(true)
+      : Effect.timeoutOrElse(check, { duration: maxWaitMs, orElse: () => Effect.succeed(false) })
+  }
+
+  /** Says whether anything was new. */
+  #updateOwners(kind: Kind): boolean {
+    const [before, listing] = [this.#owners[kind], this.#lists[kind]?.listing]
+    if (listing === undefined) return false
+    this.#owners[kind] = NameOwners.update(before, listing.byKey, (name) => this.#ownerOf(kind, name), this.#now())
+    return this.#owners[kind] !== before
+  }
+
+  #section<K extends Kind>(kind: K) {
+    const saved: Saved<Listing.Items[K]> | undefined = this.#lists[kind]
+    if (saved === undefined) return undefined
+    const { items, withheld, notices } = saved.listing
+    return {
+      savedAt: saved.savedAt,
+      items: [...items, ...[...(withheld?.values() ?? [])].map(({ item }) => item)],
+      skipped: notices.flatMap((data) => (data._tag === "Skipped" ? data.items : [])),
+      owners: this.#owners[kind]
+    }
+  }
+}
+
+/** The name of a login, or `undefined` if that cannot be told in time. A peer with no credentials has the empty one. */
+const bounded = (loginId: Effect.Effect<string | undefined> | undefined): Effect.Effect<string | undefined> =>
+  loginId === undefined
+    ? Effect.succeed("")
+    : Effect.timeoutOrElse(loginId, { duration: maxWaitMs, orElse: () => Effect.undefined })
