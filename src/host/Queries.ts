@@ -26,7 +26,12 @@ export const assignNames = (caller: Caller): ReadonlyArray<ContextPeer> => {
   return peers
 }
 
-const list = <K extends Kind>(caller: Caller, kind: K) =>
+/** The caller's merged list, once `update` has run for each peer whose part is not fresh. */
+export const list = <K extends Kind>(
+  caller: Caller,
+  kind: K,
+  update: (peer: ContextPeer, kind: K) => Effect.Effect<void> = Readiness.updateCatalog
+) =>
   Effect.flatMap(caller.currentPeers(), (peers) =>
     Effect.withFiber((reader) => {
       const catalog = caller.state.catalogs[kind]
@@ -34,7 +39,7 @@ const list = <K extends Kind>(caller: Caller, kind: K) =>
       if (stale.length === 0) return Effect.succeed(catalog.list(peers))
       // Peers may come and go meanwhile.
       return Effect.map(
-        concurrently(stale, (peer) => Readiness.updateCatalog(peer, kind)),
+        concurrently(stale, (peer) => update(peer, kind)),
         () => catalog.list(caller.peers())
       )
     })

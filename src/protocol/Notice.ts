@@ -43,6 +43,10 @@ export const Notice = Schema.Union([
   notice("ChangeStorm", { list: ListKind }),
   notice("NotListening", { to: String, reason: String }),
   notice("OutputUnchecked", { tool: String, reason: String }),
+  notice("NotReady", { afterMs: Number }),
+  notice("NotOffered", { items: Schema.Array(Skipped) }),
+  /** About the peer that has the most tools. */
+  notice("BudgetExceeded", { tools: Number, total: Number }),
   notice("InputRefused", { method: String, reason: String }),
   notice("Noise", {}),
   notice("SettingIgnored", { key: String, reason: String })
@@ -102,6 +106,12 @@ const describe = (data: NoticeData): string => {
       return `does not report changes to ${excerpt(data.to)}, so freshness rests on TTLs. ${data.reason}`
     case "OutputUnchecked":
       return `has a tool, ${quote(data.tool)}, whose output is not fully checked: ${excerpt(data.reason)}.`
+    case "NotReady":
+      return `had not listed its tools after ${data.afterMs} ms, so work went on without them.`
+    case "NotOffered":
+      return `has tools that are not offered to models: ${some(data.items, (item) => `${quote(item.name)} (${item.reason})`)}.`
+    case "BudgetExceeded":
+      return `has ${data.tools} of ${data.total} tools, which together exceed the toolkit's budget, so a model has to search for them.`
     case "InputRefused":
       return `asked for ${excerpt(data.method)} and was refused: ${data.reason}.`
     case "Noise":
