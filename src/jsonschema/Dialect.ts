@@ -81,6 +81,21 @@ const loosen = (node: Draft, inexact: ReadonlySet<string>): void => {
   if (inexact.size > 0) drop(node, "unevaluatedProperties", "unevaluatedItems")
 }
 
+/** The keywords that can refuse null and cannot be widened where they stand. */
+const refusingNull = ["const", "$ref", "allOf", "oneOf", "not", "if", "then", "else"]
+
+/** OpenAPI's `nullable: true`. As little as possible is moved, since a reference may point into the schema. */
+const allowNull = (node: Draft): void => {
+  const { type, enum: values, anyOf } = node
+  if (type !== undefined) node["type"] = [...new Set([type, "null"].flat())]
+  if (Array.isArray(values) && !values.includes(null)) node["enum"] = [...values, null]
+  const moved = Object.entries(node).filter(([keyword]) => refusingNull.includes(keyword))
+  if (moved.length === 0 && !Array.isArray(anyOf)) return
+  drop(node, ...refusingNull)
+  const branches = moved.length === 0 ? [anyOf].flat() : [{ ...Object.fromEntries(moved), anyOf }]
+  node["anyOf"] = [...branches, { type: "null" }]
+}
+
 /** A copy of a schema, and the rules that had to be left out of it. The copy accepts all that the original does. */
 export const translate = (
   root: JsonObject,
@@ -143,6 +158,7 @@ export const translate = (
     }
     normalizeKeywords(node, dialect)
     loosen(node, inexact)
+    if (schema["nullable"] === true) allowNull(node)
     return node
   }
 

@@ -42,7 +42,12 @@ describe("dialects", () => {
 describe("verdicts", () => {
   table([
     ["$async", { $async: true, ...text }, ["a", 1], "Valid Invalid"],
-    ["nullable", { ...text, nullable: true }, [null], "Invalid"],
+    ["nullable", { ...text, nullable: true }, [null, "a", 1], "Valid Valid Invalid"],
+    ["not nullable", { ...text, nullable: false }, [null], "Invalid"],
+    ["a nullable enum", { ...text, enum: ["a"], nullable: true }, [null, "a", "b"], "Valid Valid Invalid"],
+    ["a nullable allOf", { allOf: [text], nullable: true }, [null, "a", 1], "Valid Valid Invalid"],
+    ["a nullable anyOf", { anyOf: [text], nullable: true }, [null, "a", 1], "Valid Valid Invalid"],
+    ["a nullable reference", { $defs: { text }, $ref: "#/$defs/text", nullable: true }, [null, 1], "Valid Invalid"],
     ["nullable alone", { nullable: true }, [null], "Valid"],
     ["$data", { const: { $data: "0" } }, [{ $data: "0" }, 1], "Valid Invalid"],
     ["properties named like keywords", { properties: { nullable: text, default: text } }, [{ default: 1 }], "Invalid"],
