@@ -49,7 +49,11 @@ export class TransportError extends Schema.TaggedError<TransportError>()("Transp
   retryAfterMs: Schema.optional(Schema.Number),
   exitCode: Schema.optional(Schema.Number),
   /** The end of what the process wrote to stderr. Absent if the process serves any user. */
-  stderr: Schema.optional(Schema.String)
+  stderr: Schema.optional(Schema.String),
+  /** What to do, where more is known than the reason says. */
+  remedy: Schema.optional(Schema.String),
+  /** A copy of the error underneath, with the URL and the credentials blanked. */
+  cause: Schema.optional(Schema.Defect())
 }) {
   /** The detail, and the end of stderr where there is any. */
   get evidence(): string {
@@ -66,7 +70,7 @@ export class TransportError extends Schema.TaggedError<TransportError>()("Transp
       expired: "Connect again.",
       defect: "Fix that code."
     }[this.reason]
-    return sentences(`${quote(this.peer)} ${this.evidence}`, remedy)
+    return sentences(`${quote(this.peer)} ${this.evidence}`, this.remedy ?? remedy)
   }
 }
 
