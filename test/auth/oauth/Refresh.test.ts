@@ -4,7 +4,7 @@ import * as Fiber from "effect/Fiber"
 import { KeyValueStore, KeyValueStoreError } from "effect/persistence/KeyValueStore"
 import * as TestClock from "effect/testing/TestClock"
 import * as Auth from "../../../src/auth/Auth.ts"
-import { lease } from "../../../src/auth/oauth/TokenLock.ts"
+import { acquire as lease } from "../../../src/auth/oauth/Lease.ts"
 import { barrier, connect, inAnotherProcess, once, scenario, untilStored, withPerson } from "../Driver.ts"
 import { json, type Route, serve } from "../Site.ts"
 

@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { KeyValueStore, KeyValueStoreError } from "effect/persistence/KeyValueStore"
 import * as Auth from "../../../src/auth/Auth.ts"
-import { lease } from "../../../src/auth/oauth/TokenLock.ts"
+import { acquire as lease } from "../../../src/auth/oauth/Lease.ts"
 import * as PeerScope from "../../../src/auth/PeerScope.ts"
 import {
   connect,
