@@ -4,7 +4,7 @@ import type { HttpClient } from "effect/http/HttpClient"
 import type { KeyValueStore } from "effect/persistence/KeyValueStore"
 import * as Redacted from "effect/Redacted"
 import { Unauthorized } from "../protocol/RequestError.ts"
-import type { Authorizer, Target } from "../transport/http/Authorizer.ts"
+import type { Authorize } from "../transport/http/Authorizer.ts"
 import * as Bearer from "./Bearer.ts"
 import type * as ClientCredentials from "./oauth/ClientCredentials.ts"
 import type * as OAuthLogin from "./oauth/Login.ts"
@@ -16,7 +16,7 @@ export { type Lock, type LockHandle, TokenLock } from "./oauth/TokenLock.ts"
 const loadOAuth = Effect.promise(() => import("./oauth/OAuth.ts"))
 
 /** Makes the credentials of one connection. A peer has one connection for each authorization context. */
-export type Auth<R = never> = (target: Target) => Effect.Effect<Authorizer, never, R | HttpClient>
+export type Auth<R = never> = Authorize<R | HttpClient>
 
 /** Settings for signing a person in. */
 export type OAuthOptions = OAuthLogin.Options

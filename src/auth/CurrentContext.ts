@@ -20,6 +20,9 @@ export const operator: AuthContext = { key: "" }
 /** The context of the running fiber. */
 export const Current = Context.Reference<AuthContext>(authContextKey, { defaultValue: () => unset })
 
+/** Whether the host serves many users. A login then begins only when the application begins it. */
+export const MultiUser = Context.Reference<boolean>("effect-mcp-host/MultiUser", { defaultValue: () => false })
+
 /** The token that a context carries for a peer. */
 export const tokenFor = ({ credentials }: AuthContext, peer: string): Redacted.Redacted | undefined =>
   credentials !== undefined && Object.hasOwn(credentials, peer) ? credentials[peer] : undefined
