@@ -31,3 +31,22 @@ export interface Logins {
 /** How the `state` of a peer's logins begins. It leads a callback to the peer, and does not show the peer's name. */
 export const statePrefix = (peer: string): Effect.Effect<string> =>
   Effect.map(Digest.short(peer), (hash) => hash.slice(0, 16))
+
+/** The request that ends a login: its URL, its path with the query, or its query in any usual form. */
+export type Callback =
+  | string
+  | URL
+  | URLSearchParams
+  | Readonly<Record<string, string | ReadonlyArray<string> | undefined>>
+
+/** Its query. A parameter that is repeated stays so, for the check to refuse. */
+export const queryOf = (callback: Callback): URLSearchParams => {
+  if (callback instanceof URLSearchParams) return callback
+  if (callback instanceof URL) return callback.searchParams
+  if (typeof callback === "string") return new URLSearchParams(callback.trim().replace(/^[^?=]*\?|#.*/gs, ""))
+  return new URLSearchParams(
+    Object.entries(callback).flatMap(([name, values]) =>
+      [values].flat().flatMap((value): Array<[string, string]> => (typeof value === "string" ? [[name, value]] : []))
+    )
+  )
+}
