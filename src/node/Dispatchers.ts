@@ -1,25 +1,38 @@
 /** The undici dispatchers of `NodeHttp`. Each has its own sockets, so one route never reuses another's. */
 import * as Effect from "effect/Effect"
 import * as NetAddress from "effect/net/NetAddress"
+import * as dns from "node:dns"
 import type { LookupFunction } from "node:net"
+import type { SecureContext } from "node:tls"
 import type { Dispatcher } from "undici"
+import connect from "undici/lib/api/api-connect.js"
+import Agent from "undici/lib/dispatcher/agent.js"
+import Pool from "undici/lib/dispatcher/pool.js"
+import ProxyAgent from "undici/lib/dispatcher/proxy-agent.js"
 import * as AddressGuard from "../transport/http/AddressGuard.ts"
+import { userAgent } from "../transport/http/ClientDefaults.ts"
 
-/**
- * `loopback` never uses a proxy, which would get credentials in plain text and has a loopback of its own. `default`
- * follows the proxy variables. `public` follows them too, and connects only to addresses that it has checked.
- */
-export type Route = "loopback" | "default" | "public"
+/** How to reach a URL. */
+export interface Route {
+  /** Where its sockets may go. For `public`, each address is checked first. */
+  readonly addresses: "loopback" | "any" | "public"
+  readonly proxy: string | undefined
+}
 
 type Resolve = (hostname: string) => Promise<ReadonlyArray<NetAddress.IpAddress>>
 
-const variable = (name: string): string => process.env[name] ?? process.env[name.toUpperCase()] ?? ""
+/**
+ * How long an idle socket is kept if its server does not say. Some close theirs after a second or two, and a request
+ * that crosses the close on the wire cannot be told from one that ran.
+ */
+const keepAliveTimeout = 750
+const tunnelTimeoutMs = 10_000
 
-/** A proxy variable as a URL. Like curl, this takes a bare `host:port`. */
-const proxy = (name: string): string => {
-  const value = variable(name)
-  return value === "" || value.includes("://") ? value : `http://${value}`
-}
+const factory = (origin: string | URL, options: object): Dispatcher =>
+  new Pool(origin, { ...options, keepAliveTimeout })
+
+/** Some resolvers send `*.localhost` to a name server, which could answer with any address. */
+const loopbackLookup: LookupFunction = (_, options, callback) => dns.lookup("localhost", options, callback)
 
 /** A socket's `lookup`: the socket connects to exactly the addresses that this gives. */
 const socketLookup =
@@ -38,49 +51,53 @@ const socketLookup =
     )
 
 /** A proxy would resolve the name again, so it is asked for a tunnel to the address that was checked. */
-const tunnelByAddress = (pool: Dispatcher, resolve: Resolve): Dispatcher => {
-  const connect: (options: Dispatcher.ConnectOptions) => Promise<Dispatcher.ConnectData> = pool.connect.bind(pool)
+const byAddress = async (options: Dispatcher.ConnectOptions, resolve: Resolve): Promise<Dispatcher.ConnectOptions> => {
+  const colon = options.path.lastIndexOf(":")
+  const ips = await resolve(options.path.slice(0, colon))
+  // More proxies can reach IPv4 than IPv6.
+  const [ip] = [...ips.filter(NetAddress.isIpv4Address), ...ips].map(NetAddress.formatUrlHost)
+  const path = `${ip}${options.path.slice(colon)}`
+  return { ...options, path, headers: Object.assign({}, options.headers, { host: path }) }
+}
+
+/** The pool that asks a proxy for tunnels. */
+const tunnels = (origin: URL, options: object, resolve: Resolve | undefined): Dispatcher => {
+  const pool = new Pool(origin, { ...options, headersTimeout: tunnelTimeoutMs })
   return Object.assign(pool, {
-    connect: async (options: Dispatcher.ConnectOptions) => {
-      const colon = options.path.lastIndexOf(":")
-      const ips = await resolve(options.path.slice(0, colon))
-      // More proxies can reach IPv4 than IPv6.
-      const [ip] = [...ips.filter(NetAddress.isIpv4Address), ...ips].map(NetAddress.formatUrlHost)
-      const path = `${ip}${options.path.slice(colon)}`
-      return connect({ ...options, path, headers: Object.assign({}, options.headers, { host: path }) })
+    connect: async (asked: Dispatcher.ConnectOptions) => {
+      const headers = Object.assign({ "user-agent": userAgent }, asked.headers)
+      return connect.call(pool, resolve ? await byAddress({ ...asked, headers }, resolve) : { ...asked, headers })
     }
   })
 }
 
-/** Loads undici and makes a route's dispatcher. Fails with the cause of a failed connection. */
-export const make = Effect.fnUntraced(function* (
-  route: Route,
-  lookup: AddressGuard.Lookup
-): Effect.fn.Return<Dispatcher, unknown> {
-  const { Agent, EnvHttpProxyAgent, Pool } = yield* Effect.promise(() => import("undici"))
-  if (route === "loopback") {
-    const dns = yield* Effect.promise(() => import("node:dns"))
-    // Some resolvers send `*.localhost` to a name server, which could answer with any address.
-    return new Agent({ connect: { lookup: (_, options, callback) => dns.lookup("localhost", options, callback) } })
+/** Makes a route's dispatcher. `secureContext` is for the server, and never for a proxy. */
+export const make = (
+  { addresses, proxy }: Route,
+  lookup: AddressGuard.Lookup,
+  secureContext: SecureContext | undefined
+): Effect.Effect<Dispatcher, unknown> => {
+  const tls = secureContext && { secureContext }
+  const resolve: Resolve | undefined =
+    addresses === "public" ? (hostname) => Effect.runPromise(AddressGuard.resolve(hostname, lookup)) : undefined
+  if (proxy === undefined) {
+    const lookup = addresses === "loopback" ? loopbackLookup : resolve && socketLookup(resolve)
+    return Effect.succeed(new Agent({ factory, connect: { ...tls, ...(lookup && { lookup }) } }))
   }
-
-  const proxies = { httpProxy: proxy("http_proxy"), httpsProxy: proxy("https_proxy"), noProxy: variable("no_proxy") }
-  if (route === "public" && [proxies.httpProxy, proxies.httpsProxy].some((url) => /^\s*socks/i.test(url)))
-    return yield* new AddressGuard.AddressRefused({ reason: "socks-proxy" })
-  const resolve: Resolve = (hostname) => Effect.runPromise(AddressGuard.resolve(hostname, lookup))
-  return yield* Effect.try({
+  // The variable is not quoted, since it may hold a password.
+  if (!/^(https?|socks5?):/i.test(proxy) || !URL.canParse(proxy)) return Effect.fail({ code: "INVALID_PROXY_VARIABLE" })
+  if (resolve !== undefined && /^socks/i.test(proxy))
+    return Effect.fail(new AddressGuard.AddressRefused({ reason: "socks-proxy" }))
+  return Effect.try({
     try: () =>
-      new EnvHttpProxyAgent(
-        route === "default"
-          ? { ...proxies, proxyTunnel: false }
-          : {
-              ...proxies,
-              proxyTunnel: true,
-              connect: { lookup: socketLookup(resolve) },
-              clientFactory: (origin, options) => tunnelByAddress(new Pool(origin, options), resolve)
-            }
-      ),
-    // The cause is left out: it quotes the variable, password and all.
-    catch: () => ({ code: "INVALID_PROXY_VARIABLE" })
+      new ProxyAgent({
+        uri: proxy,
+        factory,
+        requestTls: { ...tls },
+        proxyTunnel: resolve !== undefined,
+        clientFactory: (origin, options) => tunnels(origin, options, resolve)
+      }),
+    // A password with a stray percent sign.
+    catch: (cause) => (cause instanceof URIError ? { code: "INVALID_PROXY_VARIABLE" } : cause)
   })
-})
+}

@@ -1,10 +1,12 @@
 /** An `HttpClientResponse` whose body is pulled chunk by chunk. Only its status, headers and stream are made eagerly. */
+import * as NodeStream from "@effect/platform-node/NodeStream"
 import type * as Arr from "effect/Array"
 import type * as Cause from "effect/Cause"
 import * as Channel from "effect/Channel"
 import * as Effect from "effect/Effect"
+import * as Cookies from "effect/http/Cookies"
 import * as Headers from "effect/http/Headers"
-import type { HttpClientError } from "effect/http/HttpClientError"
+import { DecodeError, HttpClientError } from "effect/http/HttpClientError"
 import type { HttpClientRequest } from "effect/http/HttpClientRequest"
 import * as HttpClientResponse from "effect/http/HttpClientResponse"
 import * as HttpIncomingMessage from "effect/http/HttpIncomingMessage"
@@ -13,6 +15,9 @@ import * as Option from "effect/Option"
 import { pipeArguments } from "effect/Pipeable"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
+import type { IncomingHttpHeaders } from "node:http"
+import type { Duplex } from "node:stream"
+import * as zlib from "node:zlib"
 
 /** The next chunks of a body. */
 export type Chunks = Effect.Effect<Arr.NonEmptyReadonlyArray<Uint8Array>, HttpClientError | Cause.Done>
@@ -21,7 +26,19 @@ type Whole = HttpClientResponse.HttpClientResponse
 
 const bodiless = new Set([204, 205, 304])
 
-/** The response of `NodeHttp`. */
+/** The encodings to ask for. */
+export const acceptEncoding = "gzip, br"
+
+/** The flush modes let an empty body through. HTTP's own framing tells whether a body was cut. */
+const decoderOf = (encoding: string): (() => Duplex) | undefined => {
+  if (/^(gzip|x-gzip|deflate)$/i.test(encoding))
+    return () => zlib.createUnzip({ finishFlush: zlib.constants.Z_SYNC_FLUSH })
+  if (/^br$/i.test(encoding))
+    return () => zlib.createBrotliDecompress({ finishFlush: zlib.constants.BROTLI_OPERATION_FLUSH })
+  return undefined
+}
+
+/** The response of `NodeHttp`. Its body is decompressed as it is read, so a reader's limit holds for the result. */
 export class StreamedResponse extends Inspectable.Class implements Whole {
   readonly [HttpIncomingMessage.TypeId] = HttpIncomingMessage.TypeId
   readonly [HttpClientResponse.TypeId] = HttpClientResponse.TypeId
@@ -31,13 +48,14 @@ export class StreamedResponse extends Inspectable.Class implements Whole {
   readonly status: number
   readonly headers: Headers.Headers
   readonly stream: Stream.Stream<Uint8Array, HttpClientError>
+  readonly #setCookie: IncomingHttpHeaders["set-cookie"]
   #whole: Whole | undefined
 
   /** `abort` runs when the stream's reader goes away. */
   constructor(
     request: HttpClientRequest,
     status: number,
-    headers: Headers.Input,
+    headers: IncomingHttpHeaders,
     pull: Chunks,
     abort: Effect.Effect<void>
   ) {
@@ -46,9 +64,19 @@ export class StreamedResponse extends Inspectable.Class implements Whole {
     this.url = request.url
     this.status = status
     this.headers = Headers.fromInput(headers)
-    this.stream = Stream.fromChannel(
+    this.#setCookie = headers["set-cookie"]
+    const raw = Stream.fromChannel(
       Channel.fromTransform((_, scope) => Effect.as(Scope.addFinalizer(scope, abort), pull))
     )
+    const encoding = this.headers["content-encoding"]
+    const decoder = encoding === undefined ? undefined : decoderOf(encoding)
+    this.stream =
+      decoder === undefined
+        ? raw
+        : NodeStream.pipeThroughDuplex(raw, {
+            evaluate: decoder,
+            onError: (cause) => new HttpClientError({ reason: new DecodeError({ request, response: this, cause }) })
+          })
   }
 
   /** Every other way to read a body is the web `Response`'s. */
@@ -60,7 +88,7 @@ export class StreamedResponse extends Inspectable.Class implements Whole {
     ))
   }
   get cookies(): Whole["cookies"] {
-    return this.whole.cookies
+    return Cookies.fromSetCookie(this.#setCookie ?? [])
   }
   get text(): Whole["text"] {
     return this.whole.text

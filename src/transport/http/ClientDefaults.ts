@@ -1,8 +1,19 @@
-/** Turns off what Effect's HTTP clients do by default that could leak a secret. */
+/** What all our requests have in common, whichever `HttpClient` sends them. */
 import * as Context from "effect/Context"
 import { constTrue } from "effect/Function"
 import * as FetchHttpClient from "effect/http/FetchHttpClient"
 import * as HttpClient from "effect/http/HttpClient"
+import * as HttpClientRequest from "effect/http/HttpClientRequest"
+import { library } from "../../protocol/Revision.ts"
+
+/** Some firewalls refuse a request that has no `User-Agent`. */
+export const userAgent = `${library.name}/${library.version}`
+
+/** A client that adds our `User-Agent` to a request that has none. */
+export const withUserAgent = (client: HttpClient.HttpClient): HttpClient.HttpClient =>
+  HttpClient.mapRequest(client, (request) =>
+    "user-agent" in request.headers ? request : HttpClientRequest.setHeader(request, "user-agent", userAgent)
+  )
 
 /**
  * The services to make requests with. The HTTP client's spans would hold the URL, which can be a secret, and `fetch`

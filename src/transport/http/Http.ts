@@ -17,13 +17,15 @@ import { PublicAddressesOnly } from "../Address.ts"
 import { Transport } from "../Transport.ts"
 import * as AddressGuard from "./AddressGuard.ts"
 import * as Authorizer from "./Authorizer.ts"
+import { withUserAgent } from "./ClientDefaults.ts"
 import * as HttpConnection from "./HttpConnection.ts"
+import { Endpoint } from "./HttpEndpoint.ts"
+import { HttpFibers } from "./HttpFibers.ts"
 import * as HttpOptions from "./HttpOptions.ts"
 import * as PlainHttp from "./PlainHttp.ts"
+import * as Tls from "./Tls.ts"
 
 export type { Options } from "./HttpOptions.ts"
-
-type Authorize<R> = (target: Authorizer.Target) => Effect.Effect<Authorizer.Authorizer, never, R>
 
 /** These come from the fiber that connects. For every other service, what the Layer was given wins. */
 const callersOwn: ReadonlySet<string> = new Set([
@@ -34,12 +36,21 @@ const callersOwn: ReadonlySet<string> = new Set([
 const withoutCallersOwn = <R>(services: Context.Context<R>): Context.Context<R> =>
   Context.makeUnsafe(new Map([...services.mapUnsafe].filter(([key]) => !callersOwn.has(key))))
 
+/** What all connections to a peer share. */
+interface Shared<R> {
+  readonly settings: HttpOptions.Settings
+  readonly authorize: Authorizer.Authorize<R>
+  readonly provided: Context.Context<R>
+  /** The provided client, or one like it that has the peer's certificates. */
+  readonly client: HttpClient
+}
+
 /** The client for one connection. */
 const clientFor = (
   { peer, url }: Authorizer.Target,
-  services: Context.Context<HttpClient>
+  client: HttpClient,
+  services: Context.Context<never>
 ): Effect.Effect<HttpClient, InvalidConfig | TransportError> => {
-  const client = Context.get(services, HttpClient)
   if (!Context.get(services, PublicAddressesOnly)) return Effect.succeed(client)
   const dns = Context.getOrUndefined(services, Dns)
   return Effect.mapError(AddressGuard.guard(client, url, dns && ((hostname) => dns.lookup(hostname))), (error) => {
@@ -49,32 +60,30 @@ const clientFor = (
   })
 }
 
-const connect = Effect.fnUntraced(function* <R>(
-  settings: HttpOptions.Settings,
-  authorize: Authorize<R>,
-  provided: Context.Context<HttpClient | R>,
-  receiver: Receiver
-) {
-  const { url, allowInsecureHttp } = settings
-  const target = { peer: receiver.peer, url }
-  const services = Context.merge(yield* Effect.context<never>(), provided)
-  const client = yield* clientFor(target, services)
-  // The authorizer gets the same client, so its OAuth requests are held to the same addresses.
-  let authorizer = yield* Effect.setContext(
-    authorize(target),
-    services.pipe(Context.add(HttpClient, client), Context.add(PlainHttp.Allowed, allowInsecureHttp))
+/** The credentials for the current fiber's context, and the client that they and the connection use. */
+const prepare = Effect.fnUntraced(function* <R>(shared: Shared<R>, peer: string) {
+  const { url, allowInsecureHttp } = shared.settings
+  const target = { peer, url }
+  const services = Context.merge(yield* Effect.context<never>(), shared.provided)
+  const client = yield* clientFor(target, shared.client, services)
+  // The authorizer gets the same client, so its OAuth requests have the same certificates and allowed addresses.
+  const authorizer = yield* Effect.setContext(
+    shared.authorize(target),
+    services.pipe(Context.add(HttpClient, withUserAgent(client)), Context.add(PlainHttp.Allowed, allowInsecureHttp))
   )
-  if (allowInsecureHttp) authorizer = PlainHttp.allowing(authorizer)
-  else if (PlainHttp.isExposed(url)) authorizer = PlainHttp.withoutCredentials(receiver.peer, authorizer)
-  return yield* HttpConnection.make({ settings, client, authorizer, receiver }, services)
+  if (allowInsecureHttp) return { client, authorizer: PlainHttp.allowing(authorizer) }
+  return { client, authorizer: PlainHttp.isExposed(url) ? PlainHttp.withoutCredentials(peer, authorizer) : authorizer }
 })
 
-const identityOf = <R>(
-  { url, headers }: HttpOptions.Settings,
-  authorize: Authorize<R>,
-  provided: Context.Context<HttpClient | R>
-): Identity => ({
-  server: Redacted.make(Canonical.stringify({ url: url.href, headers })),
+const connect = Effect.fnUntraced(function* <R>(shared: Shared<R>, receiver: Receiver) {
+  const { client, authorizer } = yield* prepare(shared, receiver.peer)
+  const fibers = new HttpFibers(yield* Effect.context<never>(), shared.provided)
+  const endpoint = new Endpoint(shared.settings, client, authorizer, receiver, fibers)
+  return yield* HttpConnection.make(endpoint, fibers, authorizer)
+})
+
+const identityOf = <R>({ settings: { url, headers, tls }, authorize, provided }: Shared<R>): Identity => ({
+  server: Redacted.make(Canonical.stringify({ url: url.href, headers, ...(tls && { ca: tls.ca, cert: tls.cert }) })),
   loginId: (peer) =>
     Effect.flatMap(authorize({ peer, url }), ({ loginId }) => loginId ?? Effect.undefined).pipe(
       Effect.provideService(Authorizer.Foreground, false),
@@ -85,25 +94,28 @@ const identityOf = <R>(
 /** The transport to one URL. `authorize` gives each connection its credentials. Invalid options fail each `connect`. */
 export const layer = <R>(
   options: HttpOptions.Options,
-  authorize: Authorize<R>
+  authorize: Authorizer.Authorize<R>
 ): Layer.Layer<Transport, never, HttpClient | R> =>
   Layer.effect(
     Transport,
     Effect.gen(function* () {
       const provided = withoutCallersOwn(yield* Effect.context<HttpClient | R>())
       const location = yield* Effect.result(HttpOptions.readLocation(options))
-      const settings = yield* Effect.fromResult(location).pipe(
-        Effect.flatMap((valid) => HttpOptions.read(options, valid)),
-        Effect.result
+      const shared = yield* Effect.result(
+        Effect.gen(function* () {
+          const settings = yield* HttpOptions.read(options, yield* Effect.fromResult(location))
+          const client = yield* Tls.clientFor(yield* HttpClient, settings.tls)
+          return { settings, authorize, provided, client } satisfies Shared<R>
+        })
       )
       return Transport.of({
         kind: "http",
         url: Result.getOrUndefined(location)?.url,
-        identity: Result.isSuccess(settings) ? identityOf(settings.success, authorize, provided) : undefined,
+        identity: Result.isSuccess(shared) ? identityOf(shared.success) : undefined,
         connect: (receiver) =>
-          Result.isSuccess(settings)
-            ? connect(settings.success, authorize, provided, receiver)
-            : Effect.fail(new InvalidConfig({ peer: receiver.peer, ...settings.failure }))
+          Result.isSuccess(shared)
+            ? connect(shared.success, receiver)
+            : Effect.fail(new InvalidConfig({ peer: receiver.peer, ...shared.failure }))
       })
     })
   )

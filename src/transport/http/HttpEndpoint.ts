@@ -1,4 +1,5 @@
 /** One URL and its credentials: sends HTTP requests there, and nowhere else. */
+import * as Cause from "effect/Cause"
 import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type * as Fiber from "effect/Fiber"
@@ -9,15 +10,18 @@ import type { HttpClientError } from "effect/http/HttpClientError"
 import * as HttpClientRequest from "effect/http/HttpClientRequest"
 import type { HttpClientResponse } from "effect/http/HttpClientResponse"
 import * as Option from "effect/Option"
-import * as Predicate from "effect/Predicate"
 import * as Stream from "effect/Stream"
-import type { Unauthorized } from "../../protocol/RequestError.ts"
-import { TransportError } from "../../protocol/RequestError.ts"
+import type { TransportError, Unauthorized } from "../../protocol/RequestError.ts"
 import * as Secret from "../Secret.ts"
 import type { Outgoing, Receiver } from "../Transport.ts"
-import * as AddressGuard from "./AddressGuard.ts"
 import type * as Authorizer from "./Authorizer.ts"
+import { userAgent } from "./ClientDefaults.ts"
+import * as CookieJar from "./CookieJar.ts"
+import type { HttpFibers } from "./HttpFibers.ts"
+import * as HttpFailure from "./HttpFailure.ts"
 import type { Settings } from "./HttpOptions.ts"
+
+export { networkError } from "./HttpFailure.ts"
 
 /** One HTTP request. */
 export interface Request {
@@ -29,54 +33,7 @@ export interface Request {
   readonly message?: Outgoing | undefined
 }
 
-/** Sends the HTTP requests of one connection. */
-export interface Endpoint {
-  readonly url: URL
-  readonly receiver: Receiver
-  /** Starts background work that ends with the connection, with the connection's services unless others are given. */
-  readonly fork: <A, E>(effect: Effect.Effect<A, E>, services?: Context.Context<never>) => Fiber.Fiber<A, E>
-  /** Answers challenges and follows redirects within the origin. Any other response is the caller's to read. */
-  readonly send: (request: Request) => Effect.Effect<HttpClientResponse, TransportError | Unauthorized>
-  /** Drains a response in the background. */
-  readonly discard: (response: HttpClientResponse) => Effect.Effect<void>
-  /** The credentials in a request, to blank out of a response that echoes them. */
-  readonly secretsOf: (response: HttpClientResponse) => ReadonlyArray<string>
-}
-
-/** What an endpoint is made of. */
-export interface Options {
-  readonly settings: Settings
-  readonly client: HttpClient.HttpClient
-  readonly authorizer: Authorizer.Authorizer
-  readonly receiver: Receiver
-}
-
-/** An exchange ended early, after the server may have acted on it. */
-export const closed = (peer: string, detail: string): TransportError =>
-  new TransportError({ peer, reason: "closed", outcome: "may-have-run", detail })
-
-/** A defect in an exchange, which must not look like a silent server. What was thrown may hold a secret. */
-export const threw = (peer: string): TransportError => {
-  const detail = "could not be asked: the HTTP client or the source of credentials threw"
-  return new TransportError({ peer, reason: "defect", outcome: "may-have-run", detail })
-}
-
-const beforeSending = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT)$|CERT|WRONG_VERSION_NUMBER/
-
-/** A failure of the network. Only its codes are quoted, because its messages can hold the URL. */
-export const networkError = (peer: string, error: HttpClientError): TransportError => {
-  let code: string | undefined
-  let connected = true
-  for (let cause: unknown = error.reason.cause; Predicate.isObject(cause); cause = cause.cause) {
-    if (Predicate.isString(cause.code)) code = cause.code
-    if (cause.syscall === "connect" || beforeSending.test(code ?? "")) connected = false
-  }
-  const why = code === undefined ? "" : ` (${code})`
-  const refusal = AddressGuard.refusalIn(error)
-  if (connected && refusal === undefined) return closed(peer, `dropped the connection${why}`)
-  const detail = refusal?.message ?? `could not be reached${why}`
-  return new TransportError({ peer, reason: "unreachable", outcome: "not-sent", detail })
-}
+type Sending = Effect.Effect<HttpClientResponse, TransportError | Unauthorized>
 
 /** Ignores a response's body. A short one is read to its end, which keeps the socket in the pool. */
 export const drain = (response: HttpClientResponse): Effect.Effect<void> =>
@@ -90,78 +47,155 @@ export const locationOf = (response: HttpClientResponse): URL | undefined => {
 }
 
 const maxRedirects = 5
-/** A server chooses its session id and its URL, and each part of them costs a search of the error. */
+/** A server chooses its session id, its cookies and its URL, and each part of them costs a search of the error. */
 const maxSecretParts = 48
 const accept = { POST: "application/json, text/event-stream", GET: "text/event-stream", DELETE: "*/*" }
 
-/** The endpoint of one connection. */
-export const make = ({ settings, client, authorizer, receiver }: Options, fork: Endpoint["fork"]): Endpoint => {
-  const { url, isUrlSecret, headers } = settings
-  let home = url
+/** Sends the HTTP requests of one connection. */
+export class Endpoint {
+  readonly receiver: Receiver
+  readonly #settings: Settings
+  readonly #client: HttpClient.HttpClient
+  readonly #authorizer: Authorizer.Authorizer
+  readonly #fibers: HttpFibers
+  /** The URL, or where it redirects to for good. */
+  #home: URL
   /** A long-lived stream can echo a token that is newer than its own request's. */
-  let latestCredentials: Authorizer.Headers | undefined
+  #latestCredentials: Authorizer.Headers | undefined
+  #cookies: CookieJar.CookieJar | undefined
 
-  const discard: Endpoint["discard"] = (response) => Effect.sync(() => void fork(drain(response)))
+  constructor(
+    settings: Settings,
+    client: HttpClient.HttpClient,
+    authorizer: Authorizer.Authorizer,
+    receiver: Receiver,
+    fibers: HttpFibers
+  ) {
+    this.receiver = receiver
+    this.#settings = settings
+    this.#client = client
+    this.#authorizer = authorizer
+    this.#fibers = fibers
+    this.#home = settings.url
+  }
 
-  const attempt = (
-    request: Request,
-    target: URL,
-    redirects: number,
-    challenges: number
-  ): Effect.Effect<HttpClientResponse, TransportError | Unauthorized> =>
-    Effect.flatMapEager(authorizer.headers, (sent) => {
-      latestCredentials = sent
-      const { method, message } = request
-      const body = message === undefined ? HttpBody.empty : HttpBody.text(message.text, "application/json")
-      const all: Record<string, string> = Object.assign({ accept: accept[method] }, headers, sent, request.headers)
-      if (message !== undefined) all["content-type"] = "application/json"
-      const outgoing = HttpClientRequest.makeWith(
-        method,
-        target.href,
-        HttpClientRequest.empty.urlParams,
-        Option.none(),
-        Headers.fromRecordUnsafe(all),
-        body
-      )
-      return Effect.matchEffect(client.execute(outgoing), {
-        onFailure: (error) => Effect.fail(networkError(receiver.peer, error)),
+  get url(): URL {
+    return this.#settings.url
+  }
+
+  /** Starts background work that ends with the connection, with the connection's services unless others are given. */
+  fork<A, E>(effect: Effect.Effect<A, E>, services?: Context.Context<never>): Fiber.Fiber<A, E> {
+    return this.#fibers.forkBackground(effect, services)
+  }
+
+  /** Answers challenges and follows redirects within the origin. Any other response is the caller's to read. */
+  send(request: Request): Sending {
+    return Effect.suspend(() => this.#attempt(request, request.url ?? this.#home, 0, 0))
+  }
+
+  /** Drains a response in the background. */
+  discard(response: HttpClientResponse): Effect.Effect<void> {
+    return Effect.sync(() => void this.fork(drain(response)))
+  }
+
+  /** From now on, sends back the cookies that responses set. */
+  keepCookies(): void {
+    this.#cookies ??= CookieJar.empty
+  }
+
+  /**
+   * Gives the credentials in a request, to blank out of a response that echoes them. The receiver keeps the function,
+   * so it holds on to neither the body nor the response.
+   */
+  secretsOf({ url, headers }: HttpClientRequest.HttpClientRequest): () => ReadonlyArray<string> {
+    return () => this.#secrets(url, headers)
+  }
+
+  /** What to blank out of an error of the HTTP client, which may quote the whole URL. */
+  hiddenIn({ url, headers }: HttpClientRequest.HttpClientRequest): ReadonlyArray<string> {
+    return [url, ...this.#secrets(url, headers)]
+  }
+
+  #secrets(target: string, sent: Headers.Headers): ReadonlyArray<string> {
+    const { url, isUrlSecret, headers } = this.#settings
+    const credentials = { ...headers, ...this.#latestCredentials }
+    const secrets = [
+      ...Secret.inUrls(url.href),
+      ...(isUrlSecret ? url.pathname.split("/") : []),
+      ...Object.values(credentials),
+      ...["authorization", "mcp-session-id", ...Object.keys(credentials)].flatMap((name) => sent[name] ?? []),
+      ...Secret.inUrls(target),
+      sent["cookie"] ?? ""
+    ]
+    return Secret.variants(secrets, maxSecretParts)
+  }
+
+  #attempt(request: Request, target: URL, redirects: number, challenges: number): Sending {
+    return Effect.flatMapEager(this.#authorizer.headers, (sent) => {
+      this.#latestCredentials = sent
+      const outgoing = this.#build(request, target, sent)
+      const sending = this.#authorizer.execute?.(this.#client, outgoing) ?? this.#client.execute(outgoing)
+      return Effect.matchCauseEffect(sending, {
+        onFailure: (cause) => this.#fail(outgoing, cause),
         onSuccess: (response) => {
-          const { status } = response
+          const { status, headers } = response
+          if (this.#cookies !== undefined && headers["set-cookie"] !== undefined)
+            this.#cookies = CookieJar.store(this.#cookies, response, this.#fibers.now())
           if (status === 401 || status === 403) {
-            const wwwAuthenticate = response.headers["www-authenticate"]
-            const answer = authorizer.challenged({ status, wwwAuthenticate, sent, attempt: challenges + 1 })
-            return discard(response).pipe(
-              Effect.andThen(message?.id === undefined ? answer : receiver.pausing(message.id, answer)),
-              Effect.andThen(() => attempt(request, target, redirects, challenges + 1))
+            const wwwAuthenticate = headers["www-authenticate"]
+            const answer = this.#authorizer.challenged({ status, wwwAuthenticate, sent, attempt: challenges + 1 })
+            const id = request.message?.id
+            return this.discard(response).pipe(
+              Effect.andThen(id === undefined ? answer : this.receiver.pausing(id, answer)),
+              Effect.andThen(() => this.#attempt(request, target, redirects, challenges + 1))
             )
           }
           const next = status === 307 || status === 308 ? locationOf(response) : undefined
-          if (next?.origin !== url.origin || redirects === maxRedirects) return Effect.succeed(response)
+          if (next === undefined || next.origin !== this.url.origin || redirects === maxRedirects)
+            return Effect.succeed(response)
           // Frameworks add a trailing slash with a 307, and would otherwise cost every request a round trip.
-          if (target === home && (status === 308 || next.pathname === `${home.pathname}/`)) home = next
-          return Effect.andThen(discard(response), () => attempt(request, next, redirects + 1, challenges))
+          if (target === this.#home && (status === 308 || next.pathname === `${target.pathname}/`)) this.#home = next
+          return Effect.andThen(this.discard(response), () => this.#attempt(request, next, redirects + 1, challenges))
         }
       })
     })
+  }
 
-  return {
-    url,
-    receiver,
-    fork,
-    discard,
-    send: (request) => Effect.suspend(() => attempt(request, request.url ?? home, 0, 0)),
-    secretsOf: ({ request }) => {
-      const credentials = { ...headers, ...latestCredentials }
-      const secrets = [
-        ...Secret.inUrls(url.href),
-        ...(isUrlSecret ? url.pathname.split("/") : []),
-        ...Object.values(credentials),
-        ...["authorization", "mcp-session-id", ...Object.keys(credentials)].flatMap(
-          (name) => request.headers[name] ?? []
-        ),
-        ...Secret.inUrls(request.url)
-      ]
-      return Secret.variants(secrets, maxSecretParts)
+  #build(request: Request, target: URL, credentials: Authorizer.Headers): HttpClientRequest.HttpClientRequest {
+    const { method, message } = request
+    const defaults = { accept: accept[method], "user-agent": userAgent }
+    const headers: Record<string, string> = Object.assign(
+      defaults,
+      this.#settings.headers,
+      credentials,
+      request.headers
+    )
+    if (message !== undefined) headers["content-type"] = "application/json"
+    // A front that compresses a stream may hold its events back.
+    if (method === "GET") headers["accept-encoding"] = "identity"
+    if (this.#cookies !== undefined && this.#cookies.length > 0) {
+      const cookie = CookieJar.header(this.#cookies, target, headers["cookie"], this.#fibers.now())
+      if (cookie !== undefined) headers["cookie"] = cookie
     }
+    return HttpClientRequest.makeWith(
+      method,
+      target.href,
+      HttpClientRequest.empty.urlParams,
+      Option.none(),
+      Headers.fromRecordUnsafe(headers),
+      message === undefined ? HttpBody.empty : HttpBody.text(message.text, "application/json")
+    )
+  }
+
+  #fail(request: HttpClientRequest.HttpClientRequest, cause: Cause.Cause<HttpClientError>): Sending {
+    if (Cause.hasInterruptsOnly(cause)) return Effect.interrupt
+    const { peer } = this.receiver
+    const secrets = this.hiddenIn(request)
+    return Effect.fail(
+      Option.match(Cause.findErrorOption(cause), {
+        onSome: (error) => HttpFailure.networkError(peer, error, secrets),
+        onNone: () => HttpFailure.threw(peer, Cause.squash(cause), secrets)
+      })
+    )
   }
 }

@@ -7,6 +7,7 @@ import { reveal } from "../Secret.ts"
 import * as Setting from "../Setting.ts"
 import type { Headers } from "./Authorizer.ts"
 import * as PlainHttp from "./PlainHttp.ts"
+import * as Tls from "./Tls.ts"
 
 /** The server to reach. */
 export interface Options {
@@ -15,6 +16,8 @@ export interface Options {
   readonly headers?: Readonly<Record<string, Setting.Setting>> | undefined
   /** Lets credentials go to an `http://` URL that is not on this machine. */
   readonly allowInsecureHttp?: boolean | undefined
+  /** A private authority to trust, and a client certificate. It needs `NodeHttp.layer`. */
+  readonly tls?: Tls.Options | undefined
 }
 
 /** A valid URL. */
@@ -28,6 +31,7 @@ export interface Location {
 export interface Settings extends Location {
   readonly headers: Headers
   readonly allowInsecureHttp: boolean
+  readonly tls: Tls.Settings | undefined
 }
 
 /** Reads and checks `url`. */
@@ -75,5 +79,5 @@ export const read = Effect.fnUntraced(function* (
     if (location.url.search !== "") return yield* exposed("url", "Its query")
     if (location.isUrlSecret) return yield* exposed("url", "This URL")
   }
-  return { ...location, headers, allowInsecureHttp }
+  return { ...location, headers, allowInsecureHttp, tls: yield* Tls.read(options.tls, location.url) }
 })

@@ -5,15 +5,8 @@ import * as MutableList from "effect/MutableList"
 import { quote } from "../../internal/Text.ts"
 import type { DeliveryError } from "../../protocol/RequestError.ts"
 import type { Outgoing } from "../Transport.ts"
-import * as HttpEndpoint from "./HttpEndpoint.ts"
-
-/** A bounded queue that sends its messages in order, several at a time. */
-export interface Outbox {
-  /** Ends the connection if the queue is full. */
-  readonly offer: (message: Outgoing) => void
-  /** Gives what is still queued a last chance to leave, when the connection closes. */
-  readonly flush: Effect.Effect<void>
-}
+import type { Endpoint } from "./HttpEndpoint.ts"
+import * as HttpFailure from "./HttpFailure.ts"
 
 const concurrency = 32
 const maxQueued = 100_000
@@ -23,78 +16,89 @@ const flushLimits = { stalled: "1 second", total: "10 seconds" } as const
 /** A server chooses the size of a reply, by its id. Our notifications are always small. */
 const sizeOf = ({ method, text }: Outgoing): number => (method === undefined ? text.length : 0)
 
-/** An empty outbox. Messages that cannot be delivered are logged, once for each burst. */
-export const make = (
-  { fork, receiver }: HttpEndpoint.Endpoint,
-  deliver: (message: Outgoing) => Effect.Effect<void, DeliveryError>
-): Outbox => {
-  const queued = MutableList.make<Outgoing>()
-  const sending = new Set<Fiber.Fiber<unknown, unknown>>()
-  let queuedSize = 0
-  let isStarting = false
-  let isClosed = false
-  let finished = 0
-  let failed = 0
-  let lastError: DeliveryError | undefined
+type Deliver = (message: Outgoing) => Effect.Effect<void, DeliveryError>
 
-  const warn = (count: number, why: string): Effect.Effect<void> =>
-    Effect.logWarning(`${count} of the notifications and replies to ${quote(receiver.peer)} did not arrive. ${why}`)
+/** A bounded queue that sends its messages in order, several at a time. Failures are logged, once for each burst. */
+export class HttpOutbox {
+  readonly #endpoint: Endpoint
+  readonly #deliver: Deliver
+  readonly #queued = MutableList.make<Outgoing>()
+  readonly #sending = new Set<Fiber.Fiber<unknown, unknown>>()
+  #queuedSize = 0
+  #isStarting = false
+  #isClosed = false
+  #finished = 0
+  #failed = 0
+  #lastError: DeliveryError | undefined
 
-  const send = (message: Outgoing): Effect.Effect<void> =>
-    Effect.catch(deliver(message), (error) => {
-      failed++
-      lastError = error
-      return Effect.void
-    })
-
-  const startQueued = (): void => {
-    // A delivery that ends at once calls this again, and the loop below is already running.
-    if (isStarting || isClosed) return
-    isStarting = true
-    while (sending.size < concurrency) {
-      const message = MutableList.take(queued)
-      if (message === MutableList.Empty) break
-      queuedSize -= sizeOf(message)
-      const fiber = fork(send(message), message.context)
-      sending.add(fiber)
-      fiber.addObserver(() => {
-        sending.delete(fiber)
-        finished++
-        startQueued()
-      })
-    }
-    isStarting = false
-    if (sending.size > 0 || lastError === undefined) return
-    fork(warn(failed, lastError.message))
-    failed = 0
-    lastError = undefined
+  constructor(endpoint: Endpoint, deliver: Deliver) {
+    this.#endpoint = endpoint
+    this.#deliver = deliver
   }
 
-  const whileProgressing = Effect.gen(function* () {
-    for (let before = -1; sending.size > 0 && finished > before;) {
-      before = finished
-      yield* Effect.timeoutOption(Fiber.awaitAll([...sending]), flushLimits.stalled)
+  /** Ends the connection if the queue is full. */
+  offer(message: Outgoing): void {
+    if (this.#isClosed) return
+    const { receiver } = this.#endpoint
+    if (this.#queued.length >= maxQueued || this.#queuedSize > receiver.limits.messageBytes) {
+      this.#isClosed = true
+      MutableList.clear(this.#queued)
+      return receiver.closed(HttpFailure.closed(receiver.peer, "left too many notifications and replies unread"))
     }
-  })
+    MutableList.append(this.#queued, message)
+    this.#queuedSize += sizeOf(message)
+    this.#startQueued()
+  }
 
-  return {
-    offer: (message) => {
-      if (isClosed) return
-      if (queued.length >= maxQueued || queuedSize > receiver.limits.messageBytes) {
-        isClosed = true
-        MutableList.clear(queued)
-        return receiver.closed(HttpEndpoint.closed(receiver.peer, "left too many notifications and replies unread"))
+  /** Gives what is still queued a last chance to leave, when the connection closes. */
+  flush(): Effect.Effect<void> {
+    if (this.#isClosed) return Effect.void
+    const whileProgressing = Effect.gen({ self: this }, function* () {
+      for (let before = -1; this.#sending.size > 0 && this.#finished > before;) {
+        before = this.#finished
+        yield* Effect.timeoutOption(Fiber.awaitAll([...this.#sending]), flushLimits.stalled)
       }
-      MutableList.append(queued, message)
-      queuedSize += sizeOf(message)
-      startQueued()
-    },
-    flush: Effect.gen(function* () {
-      if (isClosed) return
-      yield* Effect.timeoutOption(whileProgressing, flushLimits.total)
-      isClosed = true
-      const lost = failed + sending.size + queued.length
-      if (lost > 0) yield* warn(lost, "The connection was closed first.")
     })
+    return Effect.andThen(Effect.timeoutOption(whileProgressing, flushLimits.total), () => {
+      this.#isClosed = true
+      const lost = this.#failed + this.#sending.size + this.#queued.length
+      return lost > 0 ? this.#warn(lost, "The connection was closed first.") : Effect.void
+    })
+  }
+
+  #warn(count: number, why: string): Effect.Effect<void> {
+    const { peer } = this.#endpoint.receiver
+    return Effect.logWarning(`${count} of the notifications and replies to ${quote(peer)} did not arrive. ${why}`)
+  }
+
+  #send(message: Outgoing): Effect.Effect<void> {
+    return Effect.catch(this.#deliver(message), (error) => {
+      this.#failed++
+      this.#lastError = error
+      return Effect.void
+    })
+  }
+
+  #startQueued(): void {
+    // A delivery that ends at once calls this again, and the loop below is already running.
+    if (this.#isStarting || this.#isClosed) return
+    this.#isStarting = true
+    while (this.#sending.size < concurrency) {
+      const message = MutableList.take(this.#queued)
+      if (message === MutableList.Empty) break
+      this.#queuedSize -= sizeOf(message)
+      const fiber = this.#endpoint.fork(this.#send(message), message.context)
+      this.#sending.add(fiber)
+      fiber.addObserver(() => {
+        this.#sending.delete(fiber)
+        this.#finished++
+        this.#startQueued()
+      })
+    }
+    this.#isStarting = false
+    if (this.#sending.size > 0 || this.#lastError === undefined) return
+    this.#endpoint.fork(this.#warn(this.#failed, this.#lastError.message))
+    this.#failed = 0
+    this.#lastError = undefined
   }
 }

@@ -14,37 +14,37 @@ import type { TransportError } from "../../protocol/RequestError.ts"
 import { LimitExceeded } from "../../protocol/RequestError.ts"
 import * as Text from "../../internal/Text.ts"
 import * as HttpEndpoint from "./HttpEndpoint.ts"
+import * as HttpFailure from "./HttpFailure.ts"
 import * as HttpStatus from "../../core/HttpStatus.ts"
-import type { Receiver } from "../Transport.ts"
 
 type ReadError = TransportError | LimitExceeded
 
 /** Hands the body over chunk by chunk, until `feed` says that the message limit is exceeded. */
 const consume = (
-  { peer, limits }: Receiver,
+  endpoint: HttpEndpoint.Endpoint,
   response: HttpClientResponse,
   feed: (chunk: Uint8Array) => boolean
-): Effect.Effect<void, ReadError> =>
-  Stream.runForEachArray(response.stream, (chunks) =>
+): Effect.Effect<void, ReadError> => {
+  const { peer, limits } = endpoint.receiver
+  return Stream.runForEachArray(response.stream, (chunks) =>
     chunks.every(feed) ? Effect.void : Effect.fail(LimitExceeded.of(peer, limits, "messageBytes"))
   ).pipe(
-    Effect.mapError((error) => {
-      if (error._tag === "LimitExceeded") return error
-      // Whatever broke, a response had begun.
-      return HttpEndpoint.closed(peer, "broke off its response")
-    })
+    Effect.mapError((error) =>
+      error._tag === "LimitExceeded" ? error : HttpFailure.brokeOff(peer, error, endpoint.hiddenIn(response.request))
+    )
   )
+}
 
 const decoder = new TextDecoder()
 
-const readText = (receiver: Receiver, response: HttpClientResponse): Effect.Effect<string, ReadError> => {
+const readText = (endpoint: HttpEndpoint.Endpoint, response: HttpClientResponse): Effect.Effect<string, ReadError> => {
   const chunks: Array<Uint8Array> = []
   let size = 0
   return Effect.map(
-    consume(receiver, response, (chunk) => {
+    consume(endpoint, response, (chunk) => {
       chunks.push(chunk)
       size += chunk.length
-      return size <= receiver.limits.messageBytes
+      return size <= endpoint.receiver.limits.messageBytes
     }),
     () => decoder.decode(chunks.length === 1 ? chunks[0] : Bytes.concat(chunks))
   )
@@ -69,11 +69,11 @@ const isWithin = (text: string, bytes: number): boolean =>
 
 /** Reads an event stream to its end. */
 export const readEvents = (
-  receiver: Receiver,
+  endpoint: HttpEndpoint.Endpoint,
   response: HttpClientResponse,
   onEvent: (event: Sse.AnyEvent) => void
 ): Effect.Effect<void, ReadError> => {
-  const { messageBytes } = receiver.limits
+  const { messageBytes } = endpoint.receiver.limits
   const text = new TextDecoder()
   let fits = true
   const parser = Sse.makeParser(
@@ -84,7 +84,7 @@ export const readEvents = (
     },
     { maxEventSize: messageBytes + fieldBytes }
   )
-  return consume(receiver, response, (chunk) => parser.feed(text.decode(chunk, { stream: true })) === undefined && fits)
+  return consume(endpoint, response, (chunk) => parser.feed(text.decode(chunk, { stream: true })) === undefined && fits)
 }
 
 /** An unexpected response, as an error. */
@@ -113,10 +113,12 @@ export const reject = (
 export const readRefusal = Effect.fnUntraced(function* (
   endpoint: HttpEndpoint.Endpoint,
   response: HttpClientResponse
-): Effect.fn.Return<{ readonly text: string; readonly code: number } | undefined> {
+): Effect.fn.Return<{ readonly text: string; readonly code: number } | undefined, TransportError> {
   if (HttpStatus.isBusy(response.status)) return yield* Effect.as(endpoint.discard(response), undefined)
-  const body = yield* Effect.orElseSucceed(readText(endpoint.receiver, response), () => "")
-  const [message] = Incoming.read(body, endpoint.receiver.limits, () => endpoint.secretsOf(response))
+  const body = yield* Effect.orElseSucceed(readText(endpoint, response), () => "")
+  const inFront = HttpFailure.refusedInFront(endpoint.receiver.peer, response.status, body)
+  if (inFront !== undefined) return yield* inFront
+  const [message] = Incoming.read(body, endpoint.receiver.limits, endpoint.secretsOf(response.request))
   if (message?._tag !== "Reply") return undefined
   const error = JsonRpc.errorOf(message.reply)
   return error && { text: message.text, code: error.code }
@@ -130,15 +132,16 @@ export const deliver = (
   onEvent?: (event: Sse.AnyEvent) => void
 ): Effect.Effect<void, ReadError> => {
   const { receiver } = endpoint
-  const hand = (text: string): void => receiver.message(text, request, () => endpoint.secretsOf(response))
+  const secrets = endpoint.secretsOf(response.request)
+  const hand = (text: string): void => receiver.message(text, request, secrets)
   if (isEventStream(response)) {
-    return readEvents(receiver, response, (event) => {
+    return readEvents(endpoint, response, (event) => {
       if (isMessage(event)) hand(event.data)
       onEvent?.(event)
     })
   }
   if (request === undefined) return endpoint.discard(response)
-  if (isOk(response)) return Effect.map(readText(receiver, response), hand)
+  if (isOk(response)) return Effect.map(readText(endpoint, response), hand)
   return Effect.flatMap(readRefusal(endpoint, response), (refusal) =>
     refusal === undefined
       ? statusError(receiver.peer, response)

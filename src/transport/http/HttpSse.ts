@@ -3,30 +3,29 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import type { DeliveryError } from "../../protocol/RequestError.ts"
 import { TransportError } from "../../protocol/RequestError.ts"
-import * as HttpEndpoint from "./HttpEndpoint.ts"
+import type { Endpoint } from "./HttpEndpoint.ts"
+import * as HttpFailure from "./HttpFailure.ts"
 import * as HttpReply from "./HttpReply.ts"
 
 /** Opens the stream, and gives the URL to POST to. Gives nothing if the server does not speak this transport. */
-export const open = Effect.fnUntraced(function* (
-  endpoint: HttpEndpoint.Endpoint
-): Effect.fn.Return<URL | undefined, DeliveryError> {
+export const open = Effect.fnUntraced(function* (endpoint: Endpoint): Effect.fn.Return<URL | undefined, DeliveryError> {
   const { receiver, url: home } = endpoint
   const stream = yield* endpoint.send({ method: "GET", headers: undefined })
   if (!HttpReply.isEventStream(stream)) return yield* Effect.as(endpoint.discard(stream), undefined)
 
   const announced = Deferred.makeUnsafe<string | undefined>()
-  HttpReply.readEvents(receiver, stream, (event) => {
+  HttpReply.readEvents(endpoint, stream, (event) => {
     if (event._tag !== "Event") return
     Deferred.doneUnsafe(announced, Effect.succeed(event.event === "endpoint" ? event.data : undefined))
-    if (HttpReply.isMessage(event)) receiver.message(event.data, undefined, () => endpoint.secretsOf(stream))
+    if (HttpReply.isMessage(event)) receiver.message(event.data, undefined, endpoint.secretsOf(stream.request))
   }).pipe(
     // The session ends with this stream.
     Effect.match({
       onFailure: receiver.closed,
-      onSuccess: () => receiver.closed(HttpEndpoint.closed(receiver.peer, "ended its event stream"))
+      onSuccess: () => receiver.closed(HttpFailure.closed(receiver.peer, "ended its event stream"))
     }),
     Effect.ensuring(Deferred.succeed(announced, undefined)),
-    endpoint.fork
+    (reading) => endpoint.fork(reading)
   )
 
   const address = yield* Deferred.await(announced)

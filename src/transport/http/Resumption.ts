@@ -11,8 +11,14 @@ import type { Headers } from "./Authorizer.ts"
 import type { Endpoint } from "./HttpEndpoint.ts"
 import * as HttpReply from "./HttpReply.ts"
 
-/** Sends a GET in the session. */
-export type Get = (headers: Headers | undefined) => Effect.Effect<HttpClientResponse, DeliveryError>
+/** The session that the streams belong to. */
+export interface Session {
+  readonly endpoint: Endpoint
+  /** Sends a GET in the session. */
+  get(headers: Headers | undefined): Effect.Effect<HttpClientResponse, DeliveryError>
+  /** Retires the connection, and gives the error, if a response says that the server has forgotten the session. */
+  expiry(response: HttpClientResponse): TransportError | undefined
+}
 
 /** How far a stream was read, and how long its server asked us to wait before we reconnect. */
 interface Position {
@@ -36,12 +42,12 @@ const isTransient = (error: DeliveryError): error is TransportError =>
 
 /** Reads the response to a request, and resumes its stream for as long as that brings new events. */
 export const readResponse = (
-  endpoint: Endpoint,
-  get: Get,
+  session: Session,
   first: HttpClientResponse,
   id: number,
   onEvent: (event: Sse.AnyEvent) => void
 ): Effect.Effect<void, DeliveryError> => {
+  const { endpoint } = session
   const position: Position = {}
 
   /** Says whether there is more to read. A stream that breaks without a new event fails. */
@@ -62,7 +68,7 @@ export const readResponse = (
   }
 
   const resume = (): Effect.Effect<boolean, DeliveryError> =>
-    Effect.suspend(() => get(headersFor(position))).pipe(
+    Effect.suspend(() => session.get(headersFor(position))).pipe(
       Effect.flatMap((response) =>
         HttpReply.isEventStream(response) ? read(response) : HttpReply.reject(endpoint, response)
       ),
@@ -84,37 +90,33 @@ export const readResponse = (
   return Effect.flatMap(read(first), next)
 }
 
-/** Opens the stream of the server's own messages once, and reads it to its end. */
-export type Listen = (opened: (isResumed: boolean) => void) => Effect.Effect<void, DeliveryError>
-
-/** Each call continues where the last one stopped. `expiry` gives the error of a response that ends the session. */
-export const makeListen = (
-  endpoint: Endpoint,
-  get: Get,
-  expiry: (response: HttpClientResponse) => TransportError | undefined
-): Listen => {
-  const position: Position = {}
-  let endedAt: number | undefined
-
-  const refused = (response: HttpClientResponse): Effect.Effect<never, TransportError> => {
-    // A 404 on the first GET is a server with no such route, and a 400 for an event id may say only that it is too old.
-    const mayBeExpiry = endedAt !== undefined && (response.status === 404 || position.lastEventId === undefined)
-    if (!HttpStatus.isBusy(response.status)) position.lastEventId = undefined
-    return HttpReply.reject(endpoint, response, mayBeExpiry ? expiry(response) : undefined)
-  }
-
-  return Effect.fnUntraced(function* (opened) {
-    const waitMs = (endedAt ?? -Infinity) + (position.retryMs ?? 0) - (yield* Clock.currentTimeMillis)
-    if (waitMs > 0) yield* Effect.sleep(Math.min(waitMs, position.retryMs ?? 0))
-    const response = yield* get(headersFor(position))
-    if (!HttpReply.isEventStream(response)) return yield* refused(response)
-    yield* Effect.sync(() => opened(position.lastEventId !== undefined)).pipe(
-      Effect.andThen(HttpReply.deliver(endpoint, response, undefined, (event) => advance(position, event))),
-      // Until reading has begun, an interruption would not close the socket.
-      Effect.onInterrupt(() => endpoint.discard(response)),
-      // Resuming would only bring the oversized event again.
-      Effect.tapErrorTag("LimitExceeded", () => Effect.sync(() => (position.lastEventId = undefined))),
-      Effect.ensuring(Effect.map(Clock.currentTimeMillis, (now) => void (endedAt = now)))
-    )
-  })
+/** Where the stream of the server's own messages stopped, and when. */
+export interface ServerStream extends Position {
+  endedAt?: number | undefined
 }
+
+/** Opens that stream once, where it last stopped, and reads it to its end. */
+export const listen = Effect.fnUntraced(function* (
+  session: Session,
+  stream: ServerStream,
+  opened: (isResumed: boolean) => void
+): Effect.fn.Return<void, DeliveryError> {
+  const { endpoint } = session
+  const waitMs = (stream.endedAt ?? -Infinity) + (stream.retryMs ?? 0) - (yield* Clock.currentTimeMillis)
+  if (waitMs > 0) yield* Effect.sleep(Math.min(waitMs, stream.retryMs ?? 0))
+  const response = yield* session.get(headersFor(stream))
+  if (!HttpReply.isEventStream(response)) {
+    // A 404 on the first GET is a server with no such route, and a 400 for an event id may say only that it is too old.
+    const mayBeExpiry = stream.endedAt !== undefined && (response.status === 404 || stream.lastEventId === undefined)
+    if (!HttpStatus.isBusy(response.status)) stream.lastEventId = undefined
+    return yield* HttpReply.reject(endpoint, response, mayBeExpiry ? session.expiry(response) : undefined)
+  }
+  yield* Effect.sync(() => opened(stream.lastEventId !== undefined)).pipe(
+    Effect.andThen(HttpReply.deliver(endpoint, response, undefined, (event) => advance(stream, event))),
+    // Until reading has begun, an interruption would not close the socket.
+    Effect.onInterrupt(() => endpoint.discard(response)),
+    // Resuming would only bring the oversized event again.
+    Effect.tapErrorTag("LimitExceeded", () => Effect.sync(() => (stream.lastEventId = undefined))),
+    Effect.ensuring(Effect.map(Clock.currentTimeMillis, (now) => void (stream.endedAt = now)))
+  )
+})

@@ -16,7 +16,7 @@ const read = Effect.fnUntraced(function* (bytes: Uint8Array, sizes: ReadonlyArra
   const messages: Array<string> = []
   const response = HttpClientResponse.fromWeb(HttpClientRequest.empty, new Response(body))
   const end = yield* Effect.result(
-    HttpReply.readEvents({ peer: "site", limits: { messageBytes } }, response, (event) => {
+    HttpReply.readEvents({ receiver: { peer: "site", limits: { messageBytes } } }, response, (event) => {
       if (HttpReply.isMessage(event)) messages.push(event.data)
     })
   )
