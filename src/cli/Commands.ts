@@ -80,7 +80,10 @@ const verbs = [
   verb(
     "status",
     "Show each server's state, and what to do if it is unavailable",
-    { watch: booleanFlag("watch", "Keep running, and show each change") },
+    {
+      watch: booleanFlag("watch", "Keep running, and show each change"),
+      refresh: booleanFlag("refresh", "Start lazy servers too, and save their lists again")
+    },
     async () => (await import("./verbs/Status.ts")).status,
     ["Check the servers of an editor's config", "status --config ~/.cursor/mcp.json"],
     ["Follow restarts", "status --watch"]
@@ -163,6 +166,17 @@ const verbs = [
     { file: positional("file", "A file that snapshot wrote") },
     async () => (await import("./verbs/Snapshots.ts")).diff,
     ["In CI", "diff mcp.snapshot.json"]
+  ),
+  verb(
+    "approve",
+    "Review what differs from the pins, and pin it",
+    {
+      target: optionalPositional("target", "A server, or one tool as peer/tool. Default: every server"),
+      yes: booleanFlag("yes", "Approve without asking")
+    },
+    async () => (await import("./verbs/Approve.ts")).approve,
+    ["One tool that is withheld", "approve files/read_text_file"],
+    ["Make the pin file", "approve --yes"]
   ),
   verb("demo", "Run four bundled servers, with no config", {}, async () => (await import("./verbs/Demo.ts")).demo, [
     "Two modern servers, and two legacy ones of which one is allowed",

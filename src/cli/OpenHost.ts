@@ -8,7 +8,7 @@ import * as McpHost from "../host/McpHost.ts"
 import { unknownPeer } from "../host/Calls.ts"
 import * as NodeMcpHost from "../node/NodeMcpHost.ts"
 import * as Input from "../era/Input.ts"
-import { PeerUnavailable } from "../protocol/RoutingError.ts"
+import { PeerUnavailable, type UnknownPeer } from "../protocol/RoutingError.ts"
 import * as ConfigPath from "./ConfigPath.ts"
 import { UsageError } from "./Failure.ts"
 import { Io } from "./Io.ts"
@@ -20,6 +20,8 @@ import * as Questions from "./Questions.ts"
 export interface Source {
   readonly config: string | undefined
   readonly allowLegacy: ReadonlyArray<string>
+  /** The verb records what the servers offer, so it uses neither pins nor saved lists. */
+  readonly isRecording?: boolean
 }
 
 /** A config with the peers that a verb needs, and no others. */
@@ -32,13 +34,14 @@ export interface Selection extends ConfigFile.ConfigFile {
 
 const read = Effect.fnUntraced(function* (source: Source, path: string, only?: (name: string) => boolean) {
   const io = yield* Io
-  const file = yield* ConfigFile.read(path, { only, ask: Questions.canAsk(io) ? Questions.configInput(io) : undefined })
+  const ask = Questions.canAsk(io) ? Questions.configInput(io) : undefined
+  const file = yield* ConfigFile.read(path, { only, ask, ignorePins: source.isRecording })
   const allowed = source.allowLegacy.flatMap((value) => (file.names.includes(value) ? value : value.split(",")))
   const config = yield* Effect.mapError(
     ConfigFile.allowLegacy(file, allowed),
     ({ message }) => new UsageError({ message })
   )
-  return { ...config, allowed } satisfies Selection
+  return { ...config, start: source.isRecording === true ? undefined : config.start, allowed } satisfies Selection
 })
 
 const narrow = (config: Selection, peer: string): Selection => ({
@@ -47,14 +50,19 @@ const narrow = (config: Selection, peer: string): Selection => ({
   peers: Record.filter(config.peers, (_, name) => name === peer)
 })
 
-/** Every peer of the config. */
-export const all = (source: Source): ReturnType<typeof read> =>
-  Effect.flatMap(ConfigPath.locate(source.config), (path) => read(source, path))
+/** Every peer of the config, or those that `only` picks. */
+export const all = (source: Source, only?: (name: string) => boolean): ReturnType<typeof read> =>
+  Effect.flatMap(ConfigPath.locate(source.config), (path) => read(source, path, only))
 
-/** One peer of the config. */
+/** One peer of a config that has been read, to be connected to whatever is saved. */
+export const narrowTo = (config: Selection, peer: string): Effect.Effect<Selection, UnknownPeer> =>
+  config.names.includes(peer)
+    ? Effect.succeed(narrow({ ...config, start: undefined }, peer))
+    : Effect.fail(unknownPeer(peer, config.names))
+
+/** One peer of the config, likewise. */
 export const one = Effect.fnUntraced(function* (source: Source, peer: string) {
-  const config = yield* read(source, yield* ConfigPath.locate(source.config), (name) => name === peer)
-  return config.names.includes(peer) ? narrow(config, peer) : yield* unknownPeer(peer, config.names)
+  return yield* narrowTo(yield* all(source, (name) => name === peer), peer)
 })
 
 /** The peers that could own a tool or prompt: the one that a qualified name addresses, else all. */
@@ -73,8 +81,8 @@ export const ownersOf = Effect.fnUntraced(function* (source: Source, name: strin
 export interface Options {
   /** The verb's own output says why a peer is down, so no notice need repeat it. */
   readonly explainsDown?: boolean | undefined
-  /** Never offer to answer questions. A server may list other tools for a client that does. */
-  readonly unattended?: boolean | undefined
+  /** What to answer questions with, in place of the person at the terminal. A server may list other tools for each. */
+  readonly handlers?: Input.Handlers | undefined
 }
 
 /** Fails if a `required` peer is down, but only once the others have been tried, so that one run shows all to fix. */
@@ -90,14 +98,14 @@ const checkRequired = Effect.fnUntraced(function* (host: McpHost.Host, required:
 /** Starts a host in the current scope. A peer starts when it is first needed. */
 export const open = Effect.fnUntraced(function* (config: Selection, options: Options = {}) {
   const io = yield* Io
-  const { explainsDown = config.peer !== undefined, unattended = false } = options
-  const input = Input.layer(!unattended && Questions.canAsk(io) ? Questions.handlers(io) : {})
+  const { explainsDown = config.peer !== undefined } = options
+  const input = Input.layer(options.handlers ?? (Questions.canAsk(io) ? Questions.handlers(io) : {}))
   const services = yield* Layer.build(Layer.mergeAll(NodeMcpHost.layerPlatform, Notices.layerLogger(io), input))
   const optional = Record.map(config.peers, (entry) => ({ ...entry, options: { ...entry.options, required: false } }))
   const host = yield* McpHost.make({
     peers: ConfigFile.peers({ ...config, peers: optional }),
     collisions: config.collisions,
-    start: "onDemand"
+    start: config.start === "lazy" ? "lazy" : "onDemand"
   }).pipe(Effect.provideContext(services), Progress.spinning("Connecting"))
   yield* Notices.follow(host, { allowed: config.allowed, explainsDown })
   // A verb that is about one peer reports that peer's failure itself.

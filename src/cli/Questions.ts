@@ -63,11 +63,15 @@ export const configInput =
 const heading = ({ err }: Io, { peer }: Input.Asker, action: string, message: string): string =>
   `${err.paint("bold", `The server ${Text.quote(peer)} ${action}:`)}\n${Layout.wrap(Text.printable(message), err.width, "  | ")}\n`
 
-const confirm = Effect.fnUntraced(function* (readLine: ReadLine, lead: string, question: string) {
+const yesOrNo = Effect.fnUntraced(function* (readLine: ReadLine, lead: string, question: string) {
   let reply = yield* readLine(`${lead}${question} [y/n] `)
   while (!/^\s*(?:y|yes|n|no)\s*$/i.test(reply)) reply = yield* readLine(`${question} [y/n] `)
   return /y/i.test(reply)
 })
+
+/** Asks the person a question of this program's own. The end of input is a no. */
+export const confirm = (io: Io, question: string): Effect.Effect<boolean> =>
+  withTerminal(io, false, (readLine) => yesOrNo(readLine, "", question), false)
 
 type Content = NonNullable<Extract<Input.FormAnswer, { action: "accept" }>["content"]>
 
@@ -100,13 +104,13 @@ const form = Effect.fnUntraced(function* (
 ): Effect.fn.Return<Input.FormAnswer, "ended"> {
   const { named } = Parameters.of(requestedSchema)
   const lead = heading(io, asker, "asks", message)
-  if (!(yield* confirm(readLine, lead, named.length === 0 ? "Accept?" : "Answer?"))) return { action: "decline" }
+  if (!(yield* yesOrNo(readLine, lead, named.length === 0 ? "Accept?" : "Answer?"))) return { action: "decline" }
   const content = new Map<string, Content[string]>()
   for (const parameter of named) {
     const value = yield* field(io, readLine, parameter)
     if (value !== undefined) content.set(parameter.name, value)
   }
-  if (named.length > 0 && !(yield* confirm(readLine, "", `Send this to ${Text.quote(asker.peer)}?`))) {
+  if (named.length > 0 && !(yield* yesOrNo(readLine, "", `Send this to ${Text.quote(asker.peer)}?`))) {
     return { action: "decline" }
   }
   return { action: "accept", content: Object.fromEntries(content) }
@@ -118,7 +122,7 @@ const urlRequest = (io: Io, readLine: ReadLine, { message, url }: Wire.UrlReques
     if (page === null) return Effect.succeed({ action: "decline" })
     // The parsed form shows a look-alike host as Punycode, and has no control codes.
     const lead = `${heading(io, asker, `asks you to open a page at ${page.host}`, message)}  ${page.href}\n`
-    return Effect.map(confirm(readLine, lead, "Open it yourself if you trust it. Are you done there?"), (isDone) => ({
+    return Effect.map(yesOrNo(readLine, lead, "Open it yourself if you trust it. Are you done there?"), (isDone) => ({
       action: isDone ? "accept" : "decline"
     }))
   })

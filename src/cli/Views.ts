@@ -61,16 +61,26 @@ export const peers = (page: Page, rows: ReadonlyArray<McpHost.PeerStatus>): stri
       page.paint(colours[peer.state], peer.state),
       peer.era,
       Text.excerpt(peer.protocolVersion ?? "-", 20),
-      peer.state === "ready" ? String(peer.tools) : "-",
+      peer.state === "ready" || peer.savedAt !== undefined ? String(peer.tools) : "-",
       Text.excerpt(Object.keys(peer.capabilities).sort().reverse().join(" ")) || "-"
     ]),
     "The config has no servers.",
     "wrap"
   )
 
+const savedLists = (page: Page, rows: ReadonlyArray<McpHost.PeerStatus>): string | false => {
+  const saved = rows.flatMap(({ name: peer, savedAt }) =>
+    savedAt === undefined ? [] : [[`  ${name(peer)}`, new Date(savedAt).toISOString().replace(/T(.{5}).*/, " $1 UTC")]]
+  )
+  return (
+    saved.length > 0 &&
+    ["These lists are saved ones. To ask the servers, add --refresh.", ...Layout.table(saved, page.width)].join("\n")
+  )
+}
+
 /** The capability table, then each failure with its remedy. */
 export const status = (page: Page, rows: ReadonlyArray<McpHost.PeerStatus>): string =>
-  Layout.sections(peers(page, rows), ...reasons(page, rows))
+  Layout.sections(peers(page, rows), savedLists(page, rows), ...reasons(page, rows))
 
 /** A row of the capability table as JSON. */
 export const peerJson = (peer: McpHost.PeerStatus): object => ({

@@ -7,20 +7,22 @@ import * as Path from "effect/Path"
 import type { KeyValueStore } from "effect/persistence/KeyValueStore"
 import type { ChildProcessSpawner } from "effect/process/ChildProcessSpawner"
 import * as Record from "effect/Record"
-import * as Schema from "effect/Schema"
+import * as Result from "effect/Result"
 import * as Auth from "../auth/Auth.ts"
 import * as Suggest from "../internal/Suggest.ts"
 import * as Options from "../core/Options.ts"
 import * as Peer from "../peer/Peer.ts"
 import { InvalidConfig } from "../protocol/NegotiationError.ts"
 import * as Text from "../internal/Text.ts"
-import * as ConfigSchema from "./ConfigSchema.ts"
+import type { Snapshot } from "../snapshot/Snapshot.ts"
+import type * as ConfigSchema from "./ConfigSchema.ts"
 import * as Document from "./Document.ts"
 import { type Entry, resolve } from "./Entry.ts"
 import type { Fault } from "./Fault.ts"
 import * as RawServers from "./RawServers.ts"
 import * as ResolveContext from "./ResolveContext.ts"
 import * as Restrictions from "./restrictions/Restrictions.ts"
+import * as TopSettings from "./TopSettings.ts"
 import * as Validation from "./Validation.ts"
 
 export type { Entry } from "./Entry.ts"
@@ -33,7 +35,10 @@ export type { Ask, Input } from "./ResolveContext.ts"
 export interface ConfigFile {
   /** Absolute. */
   readonly path: string
-  readonly collisions?: typeof ConfigSchema.Collisions.Type | undefined
+  readonly collisions?: ConfigSchema.Top["collisions"] | undefined
+  readonly start?: ConfigSchema.Top["start"] | undefined
+  /** The absolute path of its pin file, and what that holds. `peers` gives the pins to each peer. */
+  readonly pins?: { readonly path: string; readonly snapshot: Snapshot | undefined } | undefined
   /** The name of every server in the file, those that `only` left out too. */
   readonly names: ReadonlyArray<string>
   readonly peers: Readonly<Record<string, Entry>>
@@ -45,20 +50,10 @@ export interface ReadOptions {
   readonly ask?: ResolveContext.Ask | undefined
   /** Picks the peers to resolve. The others are in `names` alone, and nobody is asked for their inputs. */
   readonly only?: ((name: string) => boolean) | undefined
+  /** Leaves the pin file unread, so that nothing is withheld. It is for taking the snapshot to approve. */
+  readonly ignorePins?: boolean | undefined
   /** The project folder: `${workspaceFolder}`, and the base of relative paths. By default it follows from the path. */
   readonly workspace?: string | undefined
-}
-
-const collisionsOf = (
-  file: string,
-  { root }: Document.Document
-): Effect.Effect<ConfigFile["collisions"], InvalidConfig> => {
-  const key = Object.keys(root).find((each) => each !== "collisions" && Validation.intendedKey(each, ["collisions"]))
-  if (key) return Effect.fail(new InvalidConfig({ file, key, detail: `Unknown key. Did you mean "collisions"?` }))
-  return Effect.mapError(
-    Schema.decodeUnknownEffect(Schema.UndefinedOr(ConfigSchema.Collisions))(root["collisions"] ?? undefined),
-    () => new InvalidConfig({ file, key: "collisions", detail: `Expected "prefix", "reject" or "qualify".` })
-  )
 }
 
 const entryOf = (
@@ -68,6 +63,7 @@ const entryOf = (
   context: ResolveContext.ResolveContext
 ): Effect.Effect<Entry> => {
   const peer = restrictions.name
+  let isRestricted = restrictions.fault !== undefined
   return Effect.gen(function* (): Effect.fn.Return<Entry, Fault> {
     if (server.disabled || restrictions.disabled) return { _tag: "Disabled", options: {} }
     const fault = server.fault ?? restrictions.fault
@@ -79,18 +75,33 @@ const entryOf = (
     yield* Options.resolve(peer, entry.options)
     const unsupported = [...restrictions.unsupported, ...checked.unsupported]
     const restricted = Restrictions.apply({ ...restrictions, unsupported }, entry._tag, entry.options)
+    isRestricted = Result.isFailure(restricted)
     return { ...entry, options: yield* Effect.fromResult(restricted) }
   }).pipe(
     Effect.catch(({ key, detail }) =>
       Effect.succeed<Entry>({
         _tag: "Invalid",
         error: new InvalidConfig({ file, peer, key, detail }),
+        ...(isRestricted && { isRestricted }),
         // A host must not start without a required server just because that server's entry is broken.
         options: { required: Validation.isRequired(server.raw) }
       })
     )
   )
 }
+
+const pinsOf = Effect.fnUntraced(function* (
+  file: string,
+  given: string,
+  context: ResolveContext.ResolveContext,
+  { ignorePins }: ReadOptions
+) {
+  const path = yield* Effect.mapError(
+    context.locate(given),
+    ({ detail }) => new InvalidConfig({ file, key: "pins", detail })
+  )
+  return { path, snapshot: ignorePins === true ? undefined : yield* TopSettings.readPins(file, path) }
+})
 
 /** Reads a config file. Fails only if the whole file is unusable: a bad entry is an `Invalid` peer. */
 export const read: (
@@ -109,8 +120,9 @@ export const read: (
   )
   const document = yield* Document.read(path)
   const servers = yield* Effect.fromResult(RawServers.find(path, document, paths.resolve(options.workspace ?? ".")))
-  const collisions = yield* collisionsOf(path, document)
+  const { collisions, start, pins: pinFile } = yield* TopSettings.read(path, document)
   const context = yield* ResolveContext.make(path, document.root, options)
+  const pins = pinFile === undefined ? undefined : yield* pinsOf(path, pinFile, context, options)
   const names = [...servers.keys()]
   const entries = yield* Effect.forEach(
     [...servers].filter(([name]) => options.only?.(name) ?? true),
@@ -123,7 +135,7 @@ export const read: (
       return Effect.map(entryOf(path, server, restrictions, context), (entry) => [name, entry] as const)
     }
   )
-  return { path, collisions, names, peers: Object.fromEntries(entries) }
+  return { path, collisions, start, pins, names, peers: Object.fromEntries(entries) }
 })
 
 /** Allowlists peers by exact name. Fails, with near matches, on a name that is not in the file. */
@@ -147,24 +159,22 @@ export const allowLegacy = (config: ConfigFile, names: Iterable<string>): Effect
 /** The Layer of one server of a config file. */
 export type PeerLayer = Layer.Layer<Peer.Peer, never, ChildProcessSpawner | HttpClient | KeyValueStore>
 
-const layerOf = (entry: Entry): PeerLayer => {
+const layerOf = (entry: Entry, pins: Snapshot | undefined): PeerLayer => {
+  const options = { ...entry.options, pins }
   switch (entry._tag) {
     case "Stdio":
-      return Peer.stdio({ ...entry.options, command: entry.command, args: entry.args, env: entry.env, cwd: entry.cwd })
-    case "Http":
-      return Peer.http({
-        ...entry.options,
-        url: entry.url,
-        headers: entry.headers,
-        allowInsecureHttp: entry.allowInsecureHttp,
-        auth: entry.oauth && Auth.oauth(entry.oauth)
-      })
+      return Peer.stdio({ ...options, command: entry.command, args: entry.args, env: entry.env, cwd: entry.cwd })
+    case "Http": {
+      const { _tag, oauth, options: _, ...endpoint } = entry
+      return Peer.http({ ...options, ...endpoint, auth: oauth && Auth.oauth(oauth) })
+    }
     case "Disabled":
-      return Peer.disabled(entry.options)
+      return Peer.disabled(options)
     case "Invalid":
-      return Peer.unusable(entry.error, entry.options)
+      return Peer.unusable(entry.error, options)
   }
 }
 
 /** A Layer for each peer, ready for `McpHost.layer`. */
-export const peers = (config: ConfigFile): Record<string, PeerLayer> => Record.map(config.peers, layerOf)
+export const peers = (config: ConfigFile): Record<string, PeerLayer> =>
+  Record.map(config.peers, (entry) => layerOf(entry, config.pins?.snapshot))

@@ -73,6 +73,7 @@ export const Server = Schema.Struct({
   legacyProbeTimeoutMs: key(Positive, "How long initialize may go unanswered."),
   callTimeoutMs: key(Positive, "How long a request may go without a reply or progress."),
   totalTimeoutMs: key(Positive, "How long a whole call may take."),
+  idleTimeoutMs: key(Positive, "Stops the server after this long with no call. It loses what state it has."),
   limits: key(
     Schema.Struct(Record.map({ ...Limits.defaults }, () => Schema.optionalKey(Count))),
     "Bounds on what the server can make the host hold or do."
@@ -90,14 +91,27 @@ export const Server = Schema.Struct({
 /** One server, checked. */
 export type Server = typeof Server.Type
 
-/** What happens when two servers have a tool of one name. */
-export const Collisions = Schema.Literals(["prefix", "reject", "qualify"])
+/** The settings at the top of a file that are this library's own. */
+export const Top = Schema.Struct({
+  collisions: key(
+    Schema.Literals(["prefix", "reject", "qualify"]),
+    "What happens when two servers have a tool of one name."
+  ),
+  start: key(
+    Schema.Literals(["eager", "onDemand", "lazy"]),
+    "lazy lists saved tools, and starts a server when it is called."
+  ),
+  pins: key(Schema.NonEmptyString, "The path of a snapshot. A tool that differs from it is withheld.")
+})
+
+/** Those settings, checked. */
+export type Top = typeof Top.Type
 
 const Servers = Schema.Record(Schema.String, Server)
 
 /** A whole file, as an editor should see it. */
 export const File = Schema.Struct({
-  collisions: key(Collisions, "What happens when two servers have a tool of one name."),
+  ...Top.fields,
   enforcedElsewhere: EnforcedElsewhere,
   mcpServers: key(Servers, "The servers, by name."),
   servers: key(Servers, "The servers, by name, as VS Code has them.")

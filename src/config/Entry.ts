@@ -17,7 +17,12 @@ export type Entry = (
   | StdioEntry.StdioEntry
   | HttpEntry.HttpEntry
   | { readonly _tag: "Disabled" }
-  | { readonly _tag: "Invalid"; readonly error: InvalidConfig }
+  | {
+      readonly _tag: "Invalid"
+      readonly error: InvalidConfig
+      /** The file restricts this server in a way that cannot be applied. */
+      readonly isRestricted?: boolean
+    }
 ) & { readonly options: Options }
 
 const optionsOf: Resolver<Options> = Effect.fnUntraced(function* (state) {
@@ -52,6 +57,7 @@ const optionsOf: Resolver<Options> = Effect.fnUntraced(function* (state) {
     legacyProbeTimeout: server.legacyProbeTimeoutMs ?? startup,
     callTimeout,
     totalTimeout: server.totalTimeoutMs,
+    idleTimeout: server.idleTimeoutMs,
     limits: server.limits
   }
 })

@@ -24,6 +24,9 @@ export class Events {
   readonly notices = new Broadcast<PeerEvent<Notice.Notice>>()
   readonly logs = new Broadcast<PeerEvent<LogEntry>>()
 
+  /** Set for the operator: the notices that are about the host, not about a peer. */
+  aboutHost: Reporter | undefined
+
   peersChanged(): void {
     this.peerChanges.publish()
     this.changes.publish()

@@ -12,6 +12,7 @@ import { type Defaults, millis } from "../core/Options.ts"
 import { Broadcast } from "../internal/Broadcast.ts"
 import { Limiter } from "../internal/Limiter.ts"
 import * as Connector from "../peer/Connector.ts"
+import * as NoticeLog from "../peer/NoticeLog.ts"
 import type { Peer } from "../peer/Peer.ts"
 import type { ToolCollision } from "../protocol/RoutingError.ts"
 import { PeerUnavailable } from "../protocol/RoutingError.ts"
@@ -21,10 +22,11 @@ import * as Calls from "./Calls.ts"
 import { type HostNames, reservePinned } from "./Catalog.ts"
 import * as Contexts from "./Contexts.ts"
 import * as EachUse from "./EachUse.ts"
-import { Events } from "./Events.ts"
+import { Events, Reporter } from "./Events.ts"
 import type { Host } from "./Host.ts"
 import { McpHost } from "./Host.ts"
 import * as HostedPeer from "./HostedPeer.ts"
+import * as HostNotices from "./HostNotices.ts"
 import * as Membership from "./Membership.ts"
 import { Peers as PeerTable } from "./Peers.ts"
 import * as Queries from "./Queries.ts"
@@ -202,12 +204,14 @@ export const make = Effect.fnUntraced(function* <P extends Peers>(
     reservePinned(hostNames, [hosted])
     return AuthContext.operator(contexts.use((caller) => start(caller, hosted)))
   }
-  return {
+  const members: Host = {
     ...Calls.make(contexts),
     ...Queries.make(contexts),
     ...Streams.make(streams),
     ...Membership.make({ host, contexts, peers, userPeers, onAdded })
   }
+  host.operatorEvents.aboutHost = new Reporter("", host.operatorEvents, yield* NoticeLog.make)
+  return HostNotices.attach(members, host.operatorEvents.aboutHost)
 })
 
 /** The host as a Layer. What its peers require, it requires. A peer's failure is state, unless it is `required`. */

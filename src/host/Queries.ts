@@ -1,5 +1,7 @@
 /** The members of a host that report on its peers: the catalogs and the capability table. */
 import * as Effect from "effect/Effect"
+import type { Entry } from "../core/Naming.ts"
+import type { Items } from "../peer/Listing.ts"
 import type { Kind } from "../peer/Lookup.ts"
 import type { UnknownPeer } from "../protocol/RoutingError.ts"
 import type { Caller } from "./Caller.ts"
@@ -26,12 +28,15 @@ export const assignNames = (caller: Caller): ReadonlyArray<ContextPeer> => {
   return peers
 }
 
+/** The caller's status as it stands. */
+export const statusOf = (caller: Caller): Status.Status => Status.of(assignNames(caller), caller.state.events)
+
 /** The caller's merged list, once `update` has run for each peer whose part is not fresh. */
 export const list = <K extends Kind>(
   caller: Caller,
   kind: K,
   update: (peer: ContextPeer, kind: K) => Effect.Effect<void> = Readiness.updateCatalog
-) =>
+): Effect.Effect<ReadonlyArray<Entry<Items[K]>>> =>
   Effect.flatMap(caller.currentPeers(), (peers) =>
     Effect.withFiber((reader) => {
       const catalog = caller.state.catalogs[kind]
@@ -57,7 +62,7 @@ const status = (caller: Caller): Effect.Effect<Status.Status> =>
     const update = (peer: ContextPeer) =>
       hasOldCount(peer) ? Readiness.updateList(peer, "tools") : Readiness.updateDescription(peer)
     const stale = peers.filter((peer) => hasOldCount(peer) || peer.supervisor.session?.isStale())
-    return Effect.map(concurrently(stale, update), () => Status.of(assignNames(caller)))
+    return Effect.map(concurrently(stale, update), () => statusOf(caller))
   })
 
 /** Whether a peer has a capability, or `undefined` if it is unavailable. */
@@ -93,7 +98,7 @@ export const make = ({ use }: Contexts): Queries => {
     ready: use((caller) =>
       Effect.map(
         forEachPeer(caller, (peer) => Effect.andThen(Readiness.settle(peer), () => Readiness.updateDescription(peer))),
-        () => Status.of(assignNames(caller))
+        () => statusOf(caller)
       )
     ),
     has: (name, capability) =>

@@ -101,6 +101,7 @@ export const refresh = Effect.fnUntraced(function* (peer: ContextPeer): Effect.f
   if (supervisor.session !== undefined) yield* supervisor.session.rediscover("refresh")
   const session = yield* Effect.orElseSucceed(supervisor.connect("refresh"), () => undefined)
   if (session === undefined) return
-  const wanted = lists("prompts").isWanted() ? [lists("tools"), lists("prompts")] : [lists("tools")]
+  const wanted =
+    lists("prompts").isWanted() || peer.saved !== undefined ? [lists("tools"), lists("prompts")] : [lists("tools")]
   yield* Effect.forEach(wanted, (list) => list.load(session), { concurrency: 2, discard: true })
 })

@@ -6,6 +6,7 @@ import { PeerError } from "../protocol/RoutingError.ts"
 import * as Wire from "../protocol/Wire.ts"
 import * as Pins from "../snapshot/Pins.ts"
 import type { ContextPeer } from "./ContextPeer.ts"
+import type { Events } from "./Events.ts"
 
 /** One row of the table. */
 export const PeerStatus = Schema.Struct({
@@ -71,8 +72,8 @@ const noticesOf = (peers: ReadonlyArray<ContextPeer>): ReadonlyArray<Notice> =>
     ...reporter.recent()
   ])
 
-/** The status of these peers as it stands. */
-export const of = (peers: ReadonlyArray<ContextPeer>): Status => ({
+/** The status of a user's peers as it stands. */
+export const of = (peers: ReadonlyArray<ContextPeer>, { aboutHost }: Events): Status => ({
   peers: peers.map(rowOf),
-  notices: noticesOf(peers)
+  notices: [...(aboutHost?.recent() ?? []), ...noticesOf(peers)]
 })

@@ -20,9 +20,8 @@ import type { Events, PeerEvent } from "./Events.ts"
 import * as Following from "./Following.ts"
 import type { Host } from "./Host.ts"
 import type { HostedPeer } from "./HostedPeer.ts"
-import { assignNames } from "./Queries.ts"
+import { statusOf } from "./Queries.ts"
 import * as Readiness from "./Readiness.ts"
-import * as Status from "./Status.ts"
 
 /** What the streams are built on. */
 export interface Deps {
@@ -144,7 +143,7 @@ export const make = (deps: Deps): Streams => {
     )
   })
 
-  const status = contexts.use((caller) => Effect.map(caller.currentPeers(), () => Status.of(assignNames(caller))))
+  const status = contexts.use((caller) => Effect.map(caller.currentPeers(), () => statusOf(caller)))
 
   return {
     changes: Stream.unwrap(

@@ -9,6 +9,7 @@ import * as Option from "effect/Option"
 import { KeyValueStore } from "effect/persistence/KeyValueStore"
 import { ChildProcessSpawner } from "effect/process/ChildProcessSpawner"
 import * as ConfigFile from "../config/ConfigFile.ts"
+import * as LiveConfig from "../config/LiveConfig.ts"
 import * as EachUse from "../host/EachUse.ts"
 import * as McpHost from "../host/McpHost.ts"
 import type { InvalidConfig } from "../protocol/NegotiationError.ts"
@@ -56,16 +57,27 @@ export const layer = <P extends McpHost.Peers>(
   Exclude<Layer.Services<ReturnType<typeof McpHost.layer<P>>>, Platform>
 > => EachUse.layer(Layer.provide(McpHost.layer(options), givenOrPlatform()))
 
+/** How to make a host from a config file. What is given here wins over the file's `collisions` and `start`. */
+export interface ConfigFileOptions extends McpHost.Behaviour, ConfigFile.ReadOptions {
+  /** Follows the file: a changed entry is restarted, and the other peers are left alone. */
+  readonly watch?: boolean | undefined
+}
+
 /** The host that a config file describes. A bad entry makes that peer unavailable; only an unusable file fails. */
 export const layerConfigFile = (
   path: string,
-  options: McpHost.Behaviour & ConfigFile.ReadOptions = {}
+  options: ConfigFileOptions = {}
 ): Layer.Layer<McpHost.McpHost, InvalidConfig | McpHost.StartError> =>
-  ConfigFile.read(path, options).pipe(
-    Effect.map((config) =>
-      layer({ ...options, collisions: options.collisions ?? config.collisions, peers: ConfigFile.peers(config) })
-    ),
-    Layer.unwrap,
-    Layer.provide([NodeFileSystem.layer, NodePath.layer]),
-    EachUse.layer
-  )
+  Layer.effect(
+    McpHost.McpHost,
+    Effect.gen(function* () {
+      const { config, follow } = yield* Effect.provide(LiveConfig.read(path, options), [
+        NodeFileSystem.layer,
+        NodePath.layer
+      ])
+      const { collisions = config.collisions, start = config.start } = options
+      const host = yield* McpHost.make({ ...options, collisions, start, peers: ConfigFile.peers(config) })
+      if (options.watch === true) yield* Effect.forkScoped(follow(host))
+      return host
+    })
+  ).pipe(Layer.provide(givenOrPlatform()), EachUse.layer)

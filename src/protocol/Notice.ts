@@ -49,6 +49,8 @@ export const Notice = Schema.Union([
   notice("BudgetExceeded", { tools: Number, total: Number }),
   notice("InputRefused", { method: String, reason: String }),
   notice("Noise", {}),
+  /** About the host, so its `peer` is empty. */
+  notice("ConfigNotApplied", { reason: String }),
   notice("SettingIgnored", { key: String, reason: String })
 ])
 export type Notice = typeof Notice.Type
@@ -114,6 +116,8 @@ const describe = (data: NoticeData): string => {
       return `has ${data.tools} of ${data.total} tools, which together exceed the toolkit's budget, so a model has to search for them.`
     case "InputRefused":
       return `asked for ${excerpt(data.method)} and was refused: ${data.reason}.`
+    case "ConfigNotApplied":
+      return `A change to the config file was not applied. ${data.reason}`
     case "Noise":
       return "sent text that is not JSON-RPC, which was skipped."
     case "SettingIgnored":
@@ -123,4 +127,7 @@ const describe = (data: NoticeData): string => {
 
 /** The notice with this data about a peer. */
 export const make = (peer: string, data: NoticeData): Notice =>
-  Object.assign({}, data, { peer, message: about(peer, describe(data)) })
+  Object.assign({}, data, {
+    peer,
+    message: data._tag === "ConfigNotApplied" ? describe(data) : about(peer, describe(data))
+  })

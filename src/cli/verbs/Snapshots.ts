@@ -1,6 +1,7 @@
 /** `mcp-host snapshot` and `mcp-host diff`. */
 import * as Effect from "effect/Effect"
-import { readFile, writeFile } from "node:fs/promises"
+import * as Fs from "node:fs/promises"
+import type { Handlers } from "../../era/Handlers.ts"
 import * as CatalogDiff from "../../snapshot/CatalogDiff.ts"
 import * as Snapshot from "../../snapshot/Snapshot.ts"
 import * as Text from "../../internal/Text.ts"
@@ -12,18 +13,44 @@ import * as Layout from "../Layout.ts"
 import * as Progress from "../Progress.ts"
 import * as Views from "../Views.ts"
 
-const take = Effect.fnUntraced(function* (source: OpenHost.Source) {
-  const host = yield* OpenHost.open(yield* OpenHost.all(source), { unattended: true })
+/** What some servers offer now, to a client that answers these kinds of question. */
+export const take = Effect.fnUntraced(function* (config: OpenHost.Selection, handlers: Handlers = {}) {
+  const host = yield* OpenHost.open(config, { handlers, explainsDown: false })
   const tools = yield* Progress.spinning("Connecting")(host.tools)
   return Snapshot.make({ peers: (yield* host.ready).peers, tools })
 })
+
+const takeAll = (source: OpenHost.Source) =>
+  Effect.flatMap(OpenHost.all({ ...source, isRecording: true }), (config) => take(config))
+
+/** Replaces a file whole, since a running host may be watching it. A link to it stays a link. */
+export const write = (file: string, text: string): Effect.Effect<void, WriteFailed> =>
+  Effect.tryPromise({
+    try: async () => {
+      const old = await Fs.stat(file).catch(() => undefined)
+      if (old?.isFile() !== true) return Fs.writeFile(file, text)
+      const target = await Fs.realpath(file)
+      const draft = `${target}.${crypto.randomUUID()}.tmp`
+      await Fs.writeFile(draft, text, { mode: old.mode, flag: "wx" })
+        .then(() => Fs.rename(draft, target))
+        .finally(() => Fs.rm(draft, { force: true }))
+    },
+    catch: (cause) => new WriteFailed({ message: `Cannot write the snapshot: ${Text.reasonOf(cause)}.` })
+  }).pipe(Effect.uninterruptible)
+
+/** Reads a snapshot's file. */
+export const read = (file: string): Effect.Effect<Snapshot.Snapshot, Snapshot.InvalidSnapshot> =>
+  Effect.tryPromise({
+    try: () => Fs.readFile(file, "utf8"),
+    catch: (cause) => new Snapshot.InvalidSnapshot({ reason: "malformed", file, detail: Text.reasonOf(cause) })
+  }).pipe(Effect.flatMap((text) => Effect.fromResult(Snapshot.decode(text, file))))
 
 /** Records the servers. With one of them down it writes nothing: later diffs would not guard that server's tools. */
 export const snapshot = Effect.fnUntraced(function* (
   input: OpenHost.Source & { readonly out: string | undefined }
 ): Run {
   const { out: file } = input
-  const taken = yield* take(input)
+  const taken = yield* takeAll(input)
   const absent = taken.peers.filter(({ state }) => state === "unavailable" || state === "unlisted")
   if (absent.length > 0) {
     return yield* new IncompleteSnapshot({
@@ -32,10 +59,7 @@ export const snapshot = Effect.fnUntraced(function* (
   }
   const text = Snapshot.encode(taken)
   if (file === undefined) return yield* Io.Io.use(({ out }) => out.write(text))
-  yield* Effect.tryPromise({
-    try: () => writeFile(file, text),
-    catch: (cause) => new WriteFailed({ message: `Cannot write the snapshot: ${Text.reasonOf(cause)}.` })
-  }).pipe(Effect.uninterruptible)
+  yield* write(file, text)
   const [peers, tools] = [taken.peers.length, taken.tools.length]
   yield* Io.answer({
     json: { file, peers, tools },
@@ -64,13 +88,8 @@ const show = (page: Io.Page, changes: ReadonlyArray<CatalogDiff.Change>): string
 
 /** Prints what has changed since a snapshot, and fails unless all of it is safe. */
 export const diff = Effect.fnUntraced(function* (input: OpenHost.Source & { readonly file: string }): Run {
-  const { file } = input
-  const text = yield* Effect.tryPromise({
-    try: () => readFile(file, "utf8"),
-    catch: (cause) => new Snapshot.InvalidSnapshot({ reason: "malformed", file, detail: Text.reasonOf(cause) })
-  })
-  const before = yield* Effect.fromResult(Snapshot.decode(text, file))
-  const changes = CatalogDiff.diff(before, yield* take(input))
+  const before = yield* read(input.file)
+  const changes = CatalogDiff.diff(before, yield* takeAll(input))
   const safe = CatalogDiff.isSafe(changes)
   yield* Io.answer({ json: { safe, changes }, text: (page) => show(page, changes), failed: !safe })
 })

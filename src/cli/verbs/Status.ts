@@ -46,9 +46,12 @@ const watch = Effect.fnUntraced(function* (host: McpHost.Host) {
 })
 
 /** Prints the capability table once every peer has had its first attempt, or at each change. */
-export const status = Effect.fnUntraced(function* (input: OpenHost.Source & { readonly watch: boolean }): Run {
+export const status = Effect.fnUntraced(function* (
+  input: OpenHost.Source & { readonly watch: boolean; readonly refresh: boolean }
+): Run {
   const io = yield* Io.Io
   const host = yield* OpenHost.open(yield* OpenHost.all(input), { explainsDown: !io.json })
+  if (input.refresh) yield* Progress.spinning("Connecting")(host.refresh())
   if (input.watch) return yield* watch(host)
   const table = yield* Progress.spinning("Connecting")(host.ready)
   yield* Io.answer({

@@ -1,0 +1,146 @@
+/**
+ * Keeps a host's peers as its config file has them.
+ *
+ * The files are polled. That sees an editor's rename, a symbolic link that is swapped and a network drive alike, where
+ * the events of a file system miss one or another.
+ */
+import * as Effect from "effect/Effect"
+import * as Equal from "effect/Equal"
+import * as FileSystem from "effect/FileSystem"
+import type * as Layer from "effect/Layer"
+import * as Option from "effect/Option"
+import type * as Path from "effect/Path"
+import type * as Redacted from "effect/Redacted"
+import * as Result from "effect/Result"
+import * as AuthContext from "../auth/AuthContext.ts"
+import type { Host } from "../host/Host.ts"
+import * as HostNotices from "../host/HostNotices.ts"
+import * as Json from "../internal/Json.ts"
+import { quote } from "../internal/Text.ts"
+import type { InvalidConfig } from "../protocol/NegotiationError.ts"
+import * as ConfigFile from "./ConfigFile.ts"
+import type { Ask } from "./ResolveContext.ts"
+
+type Files = FileSystem.FileSystem | Path.Path
+
+/** A config file as it is now, and the way to follow it. */
+export interface LiveConfig {
+  readonly config: ConfigFile.ConfigFile
+  /** Applies each change to a host that was made from `config`. */
+  readonly follow: (host: Host) => Effect.Effect<never, never, Layer.Services<ConfigFile.PeerLayer>>
+}
+
+/** A change is read once two polls in a row agree, so that a file which is still being written is not. */
+const pollEvery = "250 millis"
+
+/** A text that changes whenever a file does. */
+const versionOf = (fs: FileSystem.FileSystem, path: string): Effect.Effect<string> =>
+  Effect.match(fs.stat(path), {
+    onSuccess: ({ mtime, size, ino, mode }) =>
+      [Option.getOrUndefined(mtime)?.getTime(), size, Option.getOrUndefined(ino), mode].join(),
+    onFailure: ({ reason }) => reason._tag
+  })
+
+/** A person is asked for each input once, not at every change. */
+const askingOnce = (ask: Ask): Ask => {
+  const answers = new Map<string, Redacted.Redacted>()
+  return Effect.fnUntraced(function* (input) {
+    const answer = answers.get(input.id) ?? (yield* ask(input))
+    if (answer !== undefined) answers.set(input.id, answer)
+    return answer
+  })
+}
+
+const isSameEntry = (a: ConfigFile.Entry | undefined, b: ConfigFile.Entry): boolean =>
+  a?._tag === "Invalid" && b._tag === "Invalid" ? a.error.message === b.error.message : Equal.equals(a, b)
+
+const pinsOf = ({ pins }: ConfigFile.ConfigFile, peer: string): unknown =>
+  pins?.snapshot && [
+    pins.snapshot.peers.find(({ name }) => name === peer)?.instructions ?? null,
+    pins.snapshot.tools.filter((tool) => tool.peer === peer)
+  ]
+
+/** The config to run, and what of the new one is not used. An entry that has become invalid leaves its peer as it is. */
+const usable = (before: ConfigFile.ConfigFile, now: ConfigFile.ConfigFile) => {
+  const reasons = (["collisions", "start"] as const)
+    .filter((key) => before[key] !== now[key])
+    .map((key) => `${quote(key)} is read only when the host starts.`)
+  const entries = Object.entries(now.peers).map(([name, entry]) => {
+    const old = Object.hasOwn(before.peers, name) ? before.peers[name] : undefined
+    const isKept =
+      entry._tag === "Invalid" && entry.isRestricted !== true && (old?._tag === "Stdio" || old?._tag === "Http")
+    if (isKept) reasons.push(`${entry.error.message} ${quote(name)} keeps its earlier settings.`)
+    return [name, isKept ? old : entry] as const
+  })
+  const { collisions, start } = before
+  return { config: { ...now, collisions, start, peers: Object.fromEntries(entries) }, reasons }
+}
+
+const apply = (host: Host, before: ConfigFile.ConfigFile, now: ConfigFile.ConfigFile) => {
+  const removals = Object.keys(before.peers)
+    .filter((name) => !Object.hasOwn(now.peers, name))
+    .map((name) => Effect.ignore(host.removePeer(name)))
+  const isChanged = (name: string, entry = now.peers[name]): boolean =>
+    entry !== undefined &&
+    !(isSameEntry(before.peers[name], entry) && Json.equals(pinsOf(before, name), pinsOf(now, name)))
+  const changes = Object.entries(ConfigFile.peers(now))
+    .filter(([name]) => isChanged(name))
+    .map(([name, layer]) => Effect.orDie(host.setPeer(name, layer)))
+  const all = { concurrency: "unbounded", discard: true } as const
+  // A server that was only renamed must not run twice at once.
+  return AuthContext.operator(Effect.andThen(Effect.all(removals, all), Effect.all(changes, all)))
+}
+
+/** Reads a config file, and notes every file that this takes: its pins and its `envFile`s too. */
+export const read = Effect.fnUntraced(function* (
+  path: string,
+  given: ConfigFile.ReadOptions
+): Effect.fn.Return<LiveConfig, InvalidConfig, Files> {
+  const services = yield* Effect.context<Files>()
+  const fs = yield* FileSystem.FileSystem
+  const options = { ...given, ask: given.ask && askingOnce(given.ask) }
+  /** Each file's version from just before it was read. */
+  const versions = new Map<string, string>()
+  const recording: FileSystem.FileSystem = {
+    ...fs,
+    readFileString: (file, encoding) =>
+      Effect.flatMap(versionOf(fs, file), (version) => {
+        versions.set(file, version)
+        return fs.readFileString(file, encoding)
+      })
+  }
+  const readFile = (file: string) =>
+    ConfigFile.read(file, options).pipe(
+      Effect.provideService(FileSystem.FileSystem, recording),
+      Effect.provideContext(services)
+    )
+
+  const changed = Effect.gen(function* () {
+    const asRead = [...versions.values()].join("\n")
+    for (let last = asRead; ;) {
+      yield* Effect.sleep(pollEvery)
+      const now = (yield* Effect.forEach(versions.keys(), (file) => versionOf(fs, file))).join("\n")
+      if (now !== asRead && now === last) return versions.clear()
+      last = now
+    }
+  })
+
+  const config = yield* readFile(path)
+  const follow = Effect.fnUntraced(function* (host: Host) {
+    const notApplied = (reason: string): void => HostNotices.raise(host, { _tag: "ConfigNotApplied", reason })
+    let running = config
+    while (true) {
+      yield* changed
+      const result = yield* Effect.result(readFile(config.path))
+      if (Result.isFailure(result)) {
+        notApplied(`${result.failure.message} The peers stay as they were.`)
+        continue
+      }
+      const { config: next, reasons } = usable(running, result.success)
+      reasons.forEach(notApplied)
+      yield* apply(host, running, next)
+      running = next
+    }
+  })
+  return { config, follow }
+})
