@@ -1,0 +1,92 @@
+/** The members of a host that an agent's turn needs: the tools without a long wait, and a search of them. */
+import type * as Context from "effect/Context"
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import * as Option from "effect/Option"
+import * as Timer from "../internal/Timer.ts"
+import type { NoticeData } from "../protocol/Notice.ts"
+import type { Caller } from "./Caller.ts"
+import type { ContextPeer } from "./ContextPeer.ts"
+import type { Contexts } from "./Contexts.ts"
+import type { Tool } from "./Host.ts"
+import * as Queries from "./Queries.ts"
+import * as Readiness from "./Readiness.ts"
+import * as Status from "./Status.ts"
+
+/** The tools that a caller has right now, and the state of their peers. */
+export interface Available {
+  readonly tools: ReadonlyArray<Tool>
+  readonly peers: ReadonlyArray<Status.PeerStatus>
+}
+
+/** What a search covers. */
+export interface SearchOptions {
+  /** Default 10. */
+  readonly limit?: number | undefined
+  /** The tools to rank in place of the whole catalog. Their index is kept for as long as this array is. */
+  readonly among?: ReadonlyArray<Tool> | undefined
+}
+
+/** The members that this file implements. */
+export interface ToolQueries {
+  /** As `tools`, but a peer that takes longer than `wait` goes on in the background, with a `NotReady` notice. */
+  readonly toolsWithin: (wait: Duration.Input) => Effect.Effect<Available>
+  /** The tools that best match a query in plain language, best first. */
+  readonly searchTools: (query: string, options?: SearchOptions) => Effect.Effect<ReadonlyArray<Tool>>
+  /** Raises a notice about one of the caller's peers, for code that is built on the host. */
+  readonly notify: (peer: string, notice: NoticeData) => Effect.Effect<void>
+}
+
+/** The updates that a caller has stopped waiting for. */
+const overdue = new WeakMap<ContextPeer, { readonly since: number; readonly fiber: Fiber.Fiber<void> }>()
+
+/** The wait runs from when the update began, so a silent peer delays one turn and not each. */
+const updateWithin = Effect.fnUntraced(function* (peer: ContextPeer, waitMs: number) {
+  const now = Timer.now(peer.hosted.connector.clock)
+  const services = yield* Effect.context<never>()
+  const update = overdue.get(peer) ?? {
+    since: now,
+    fiber: peer.fork(Effect.provideContext(Readiness.updateCatalog(peer, "tools"), services))
+  }
+  const ended = yield* Effect.timeoutOption(Fiber.await(update.fiber), Math.max(0, update.since + waitMs - now))
+  if (Option.isSome(ended)) return
+  if (!overdue.has(peer)) {
+    overdue.set(peer, update)
+    update.fiber.addObserver(() => overdue.delete(peer))
+  }
+  if (Status.rowOf(peer).tools === 0) peer.notice({ _tag: "NotReady", afterMs: waitMs })
+})
+
+/** A search does not fetch a list again while the server would have announced a change to it. */
+const updateIfChanged = (peer: ContextPeer): Effect.Effect<void> => {
+  const [session, list] = [peer.readySession, peer.lists("tools")]
+  const isCurrent =
+    session !== undefined && !list.isBehind(session) && !session.changes.mayMiss() && !list.isExpired(session)
+  return isCurrent ? Effect.void : Readiness.updateCatalog(peer, "tools")
+}
+
+const available = (caller: Caller, update: (peer: ContextPeer) => Effect.Effect<void>): Effect.Effect<Available> =>
+  Effect.map(Queries.list(caller, "tools", update), (tools) => ({ tools, peers: caller.peers().map(Status.rowOf) }))
+
+/** The search, with its stemmer and its tables, is loaded on first use. */
+let loading: Promise<typeof import("./Search.ts")> | undefined
+
+/** The members, for these contexts. `services` are what the host's Layer was given. */
+export const make = ({ use }: Contexts, services: Context.Context<never>): ToolQueries => ({
+  toolsWithin: (wait) => use((caller) => available(caller, (peer) => updateWithin(peer, Duration.toMillis(wait)))),
+  searchTools: Effect.fnUntraced(function* (query, { limit = 10, among } = {}) {
+    if (typeof query !== "string") return yield* Effect.die(new TypeError("A query must be a string."))
+    if (!(limit >= 0)) return yield* Effect.die(new RangeError("limit must be a number that is not negative."))
+    const update = among === undefined ? updateIfChanged : () => Effect.void
+    const { tools, peers } = yield* use((caller) => available(caller, update))
+    const { search } = yield* Effect.promise(() => (loading ??= import("./Search.ts")))
+    return yield* search({ tools: among ?? tools, servers: peers, services }, query, limit)
+  }),
+  notify: (name, notice) =>
+    use((caller) => {
+      const hosted = caller.find(name)
+      if (hosted !== undefined) caller.peer(hosted).notice(notice)
+      return Effect.void
+    })
+})
