@@ -29,6 +29,7 @@ export class ContextPeer implements Owner, ListSync.Observer {
   readonly hosted: HostedPeer
   readonly user: Login["user"]
   readonly token: Login["token"]
+  readonly services: Context.Context<never>
   readonly events: Events
   readonly reporter: Reporter
   readonly notice: Owner["notice"]
@@ -53,6 +54,7 @@ export class ContextPeer implements Owner, ListSync.Observer {
     this.hosted = hosted
     this.user = user
     this.token = token
+    this.services = services
     this.events = events
     this.reporter = new Reporter(name, events, hosted.log, this)
     this.notice = this.reporter.notice

@@ -1,8 +1,10 @@
 /** The lists that stand in for a peer while it is not running, for one login. They route a call, and never allow one. */
+import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as NameOwners from "../core/NameOwners.ts"
 import * as Fork from "../internal/Fork.ts"
+import { reasonOf } from "../internal/Text.ts"
 import * as Listing from "../peer/Listing.ts"
 import { type Lists, maxWaitMs } from "../peer/ListSync.ts"
 import type { Kind } from "../peer/Lookup.ts"
@@ -20,7 +22,8 @@ export interface Target extends Owner {
   readonly supervisor: Supervisor
   readonly lists: Lists
   readonly fork: Fork.Fork
-  readonly isRetired: boolean
+  /** With the authorization context of its login. */
+  readonly services: Context.Context<never>
 }
 
 /** The peer that a user's catalog has given a bare name to. */
@@ -62,6 +65,7 @@ export class SavedLists {
   #stored: { readonly key: string; readonly loginId: string; readonly at: number } | undefined
   #restoring: Fiber.Fiber<void> | undefined
   #writing: Fiber.Fiber<void> | undefined
+  #isForgotten = false
   #hasNewList = false
   #mayHaveNewNames = false
 
@@ -96,9 +100,7 @@ export class SavedLists {
   get isSameLogin(): Effect.Effect<boolean> | undefined {
     const [stored, loginId] = [this.#stored, this.#store?.loginId]
     if (stored === undefined || loginId === undefined || this.#peer.token !== undefined) return undefined
-    return Effect.suspend(() =>
-      Effect.map(Fiber.await(this.#peer.fork(loginId)), (now) => now._tag === "Success" && now.value === stored.loginId)
-    )
+    return Effect.map(Effect.setContext(loginId, this.#peer.services), (now) => now === stored.loginId)
   }
 
   /** Waits until the store has been read. Callers share the one reading. */
@@ -136,6 +138,7 @@ export class SavedLists {
   /** Removes the entry, because its login is over. */
   forget(): void {
     const [store, key] = [this.#store, this.#stored?.key]
+    this.#isForgotten = true
     if (key !== undefined) this.#peer.fork(Effect.uninterruptible(Effect.ignore(store?.remove(key) ?? Effect.void)))
   }
 
@@ -158,8 +161,9 @@ export class SavedLists {
       this.#stored = { key, loginId, at: entry.expiresAt - store.maxAgeMs }
       for (const kind of kinds) this.#adopt(kind, entry)
     }).pipe(
+      Effect.catchDefect((defect) => Effect.fail(reasonOf(defect))),
       Effect.catch((reason) => Effect.sync(() => notice({ _tag: "SavedListsUnread", reason }))),
-      Effect.ensuring(Effect.sync(() => (this.isRestored = true)))
+      Effect.map(() => void (this.isRestored = true))
     )
   }
 
@@ -191,7 +195,7 @@ export class SavedLists {
       yield* this.restore()
       // Names are usually given out in the same turn as the list arrives.
       yield* Effect.yieldNow
-      while (isDue()) yield* this.#write(store)
+      while (this.isRestored && isDue()) yield* this.#write(store)
     })
     this.#writing = this.#peer.fork(Effect.uninterruptible(writeAll))
   }
@@ -227,7 +231,7 @@ export class SavedLists {
   }
 
   #isStillLoggedIn(session: Session | undefined): Effect.Effect<boolean> {
-    if (this.#peer.isRetired) return Effect.succeed(false)
+    if (this.#isForgotten) return Effect.succeed(false)
     const check = session === undefined ? this.isSameLogin : session.isSameLogin
     return check === undefined
       ? Effect.succeed(true)
