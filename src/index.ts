@@ -19,6 +19,7 @@ export {
   NegotiationError,
   Signal
 } from "./protocol/NegotiationError.ts"
+export { CallbackRefused } from "./protocol/LoginError.ts"
 export { ListKind, Notice } from "./protocol/Notice.ts"
 export type { ListError } from "./protocol/RequestError.ts"
 export {

@@ -144,15 +144,18 @@ const verbs = [
   ),
   verb(
     "login",
-    "Sign in to a remote server, in a browser",
-    { peer },
+    "Sign in to a remote server",
+    { peer, headless: booleanFlag("headless", "Sign in on another device. The default over SSH, or with no display") },
     async () => (await import("./verbs/Login.ts")).login,
     ["Later runs use the stored tokens", "login tracker"]
   ),
-  verb("logout", "Forget a remote server's tokens", { peer }, async () => (await import("./verbs/Login.ts")).logout, [
-    "Before signing in as somebody else",
-    "logout tracker"
-  ]),
+  verb(
+    "logout",
+    "Revoke and forget a remote server's tokens",
+    { peer },
+    async () => (await import("./verbs/Login.ts")).logout,
+    ["Before signing in as somebody else", "logout tracker"]
+  ),
   verb(
     "snapshot",
     "Record the servers' eras, capabilities and tools",

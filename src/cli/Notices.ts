@@ -9,6 +9,7 @@ import * as References from "effect/References"
 import type { Scope } from "effect/Scope"
 import * as Stream from "effect/Stream"
 import type { Host, LogEntry, PeerStatus } from "../host/McpHost.ts"
+import { Unauthorized } from "../protocol/RequestError.ts"
 import { PeerUnavailable } from "../protocol/RoutingError.ts"
 import * as ExactJson from "../internal/ExactJson.ts"
 import * as Text from "../internal/Text.ts"
@@ -45,16 +46,19 @@ const isPlainRefusal = ({ error }: PeerStatus): boolean =>
 const summarize = (io: Io, options: SummaryOptions, peers: ReadonlyArray<PeerStatus>, failure: unknown): void => {
   for (const peer of options.explainsDown ? [] : peers) {
     const isReported = failure instanceof PeerUnavailable && failure.peer === peer.name
-    if (peer.state !== "unavailable" || peer.error === undefined || isReported || isPlainRefusal(peer)) continue
+    if (peer.state === "ready" || peer.error === undefined || isReported || isPlainRefusal(peer)) continue
     io.err.say("notice", new PeerUnavailable({ peer: peer.name, reason: peer.error }).message)
   }
+  const signedOut = new Set(peers.filter(({ state }) => state === "needs-login").map(({ name }) => name))
+  if (failure instanceof Unauthorized && failure.reason === "needs-login") signedOut.add(failure.peer)
+  for (const name of signedOut) io.advice += `To sign in, run: mcp-host login ${Shell.quote(name)}\n`
   const refused = peers.filter(mayBeLegacy).map(({ name }) => name)
   if (refused.length === 0) return
   const lead = options.explainsDown
     ? "To allow the legacy handshake for one run instead, add:"
     : `Left out as Ambiguous, and perhaps legacy: ${Text.some(refused, Text.quote, 20)}. To allow the legacy handshake, put "allowLegacy": true in each entry, or for one run add:`
   const flag = Shell.allowLegacy([...new Set([...options.allowed, ...refused])])
-  io.advice = `\n${Layout.wrap(lead, io.err.width)}\n  ${io.err.paint("bold", flag)}\n`
+  io.advice += `\n${Layout.wrap(lead, io.err.width)}\n  ${io.err.paint("bold", flag)}\n`
 }
 
 /** Prints the servers' logs while the scope lasts. At its end, says which peers are down and which flag may help. */

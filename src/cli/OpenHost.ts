@@ -89,7 +89,7 @@ export interface Options {
 const checkRequired = Effect.fnUntraced(function* (host: McpHost.Host, required: ReadonlyArray<string>) {
   yield* Effect.forEach(required, (name) => host.has(name, "tools"), { concurrency: "unbounded" })
   for (const { name, state, error } of (yield* host.status).peers) {
-    if (state !== "unavailable" || error === undefined || !required.includes(name)) continue
+    if (state === "ready" || error === undefined || !required.includes(name)) continue
     yield* host.ready
     return yield* new PeerUnavailable({ peer: name, reason: error })
   }

@@ -12,6 +12,7 @@ const colours: Record<McpHost.PeerStatus["state"], Style> = {
   idle: "dim",
   connecting: "yellow",
   ready: "green",
+  "needs-login": "yellow",
   unavailable: "red",
   disabled: "dim"
 }

@@ -4,16 +4,13 @@ import * as Schema from "effect/Schema"
 import * as Limits from "../protocol/Limits.ts"
 import * as Revision from "../protocol/Revision.ts"
 import { LogLevel } from "../protocol/Wire.ts"
-
-const key = <S extends Schema.Top>(schema: S, description: string): Schema.optionalKey<S["Rebuild"]> =>
-  Schema.optionalKey(schema.annotate({ description }))
+import { key, OAuth } from "./OAuthSchema.ts"
 
 const Scalar = Schema.Union([Schema.String, Schema.Finite, Schema.Boolean])
 const Scalars = Schema.Record(Schema.String, Schema.NullOr(Scalar))
 /** A list of names. */
 export const Names = Schema.Array(Schema.String)
 const Positive = Schema.Finite.check(Schema.isGreaterThan(0))
-const Port = Schema.Int.check(Schema.isBetween({ minimum: 1, maximum: 65_535 }))
 const Count = Schema.Int.check(Schema.isGreaterThanOrEqualTo(0))
 
 const EnforcedElsewhere = key(
@@ -26,18 +23,6 @@ export const localTypes = ["stdio", "local"] as const
 
 /** Every value of `type`. */
 export const types = [...localTypes, "http", "streamable-http", "streamableHttp", "sse", "remote"] as const
-
-/** What an entry may say about signing in. */
-export const OAuth = Schema.Struct({
-  enabled: key(Schema.Boolean, "false never signs in."),
-  clientId: key(Schema.String, "The id of a client that is already registered."),
-  clientSecret: key(Schema.String, "That client's secret. Use a variable."),
-  clientMetadataUrl: key(Schema.String, "The HTTPS address of a client metadata document."),
-  issuer: key(Schema.String, "The only authorization server to accept."),
-  redirectUri: key(Schema.String, "The loopback address that a registered client is sent back to."),
-  callbackPort: key(Port, "Claude Code: the port of the redirectUri http://localhost:PORT/callback."),
-  scopes: key(Schema.Union([Names, Schema.String]), "The scopes to ask for.")
-})
 
 /** One server, once its keys have our spelling. */
 export const Server = Schema.Struct({

@@ -8,6 +8,7 @@ import * as ConfigSchema from "./ConfigSchema.ts"
 import * as Decode from "./Decode.ts"
 import { isComment, saveAsUtf8 } from "./Document.ts"
 import type { Fault, Ignored } from "./Fault.ts"
+import { OAuth } from "./OAuthSchema.ts"
 import type { Unsupported } from "./restrictions/Restriction.ts"
 import * as Restrictions from "./restrictions/Restrictions.ts"
 
@@ -35,7 +36,7 @@ const serverKeys = spellings(ConfigSchema.Server.fields, {
   excludeTools: ["disabled_tools", "disabledTools"]
 })
 
-const oauthKeys = spellings(ConfigSchema.OAuth.fields, {
+const oauthKeys = spellings(OAuth.fields, {
   clientId: ["client_id", "CLIENT_ID"],
   clientSecret: ["client_secret", "CLIENT_SECRET"],
   scopes: ["scope"]

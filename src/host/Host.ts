@@ -10,6 +10,7 @@ import type { Peer } from "../peer/Peer.ts"
 import type { ResourceEvent } from "../peer/ResourceWatch.ts"
 import type { CompletionRequest, RawRequest } from "../peer/Session.ts"
 import type { JsonObject } from "../internal/Json.ts"
+import type { CallbackRefused } from "../protocol/LoginError.ts"
 import type { Notice } from "../protocol/Notice.ts"
 import type { InputFailed, ListError, MissingCapability, ToolFailed } from "../protocol/RequestError.ts"
 import type {
@@ -26,6 +27,7 @@ import type {
 } from "../protocol/RoutingError.ts"
 import type { Step } from "../protocol/Step.ts"
 import type * as Wire from "../protocol/Wire.ts"
+import type { Callback, LoginError, Logout } from "../transport/Logins.ts"
 import type { LogEntry } from "./Events.ts"
 import type { Status } from "./Status.ts"
 
@@ -114,6 +116,15 @@ export interface Host {
   readonly refresh: (peer?: string) => Effect.Effect<void, UnknownPeer>
   /** The steps of a peer's latest negotiation, once its first attempt has ended. */
   readonly explain: (peer: string) => Effect.Effect<ReadonlyArray<Step>, UnknownPeer>
+  /** Begins a login for the caller, and gives the page to send them to. They come back to `redirectUri`. */
+  readonly beginLogin: (
+    peer: string,
+    options: { readonly redirectUri: string | URL }
+  ) => Effect.Effect<URL, LoginError | UnknownPeer>
+  /** Finishes a login that the same caller began, on any host that shares the store, and connects to its peer. */
+  readonly completeLogin: (query: Callback) => Effect.Effect<{ readonly peer: string }, CallbackRefused | LoginError>
+  /** Forgets the caller's login to a peer, and has its tokens revoked where the authorization server allows. */
+  readonly logout: (peer: string) => Effect.Effect<Logout, LoginError | UnknownPeer>
   /** Adds a peer, or replaces the one of that name: the operator's for everyone, a user's for that user alone. */
   readonly setPeer: <E, R>(name: string, peer: Layer.Layer<Peer, E, R>) => Effect.Effect<void, PeerDenied, R>
   /** Stops a peer and takes it out of the table. Its tools' names stay reserved for it. */

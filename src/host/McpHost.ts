@@ -27,6 +27,7 @@ import type { Host } from "./Host.ts"
 import { McpHost } from "./Host.ts"
 import * as HostedPeer from "./HostedPeer.ts"
 import * as HostNotices from "./HostNotices.ts"
+import * as Logins from "./Logins.ts"
 import * as Membership from "./Membership.ts"
 import { Peers as PeerTable } from "./Peers.ts"
 import * as Queries from "./Queries.ts"
@@ -38,6 +39,7 @@ import type { UserPeerOptions } from "./UserPeers.ts"
 export type { Address, Collisions, Entry } from "../core/Naming.ts"
 export type { Defaults } from "../core/Options.ts"
 export { CallError, ToolCallError } from "../protocol/RoutingError.ts"
+export type { Callback, LoginError, Logout } from "../transport/Logins.ts"
 export type { LogEntry } from "./Events.ts"
 export type { Host, PeerListError, Prompt, Tool } from "./Host.ts"
 export { McpHost } from "./Host.ts"
@@ -89,13 +91,16 @@ export type StartError = PeerUnavailable | ToolCollision
 /** Waits for what the operator said start-up must wait for. */
 const checkStart = Effect.fnUntraced(function* (
   caller: Caller,
-  collisions: Collisions
+  collisions: Collisions,
+  multiUser: boolean
 ): Effect.fn.Return<void, StartError> {
   const required = caller.peers().filter(({ hosted }) => hosted.connector.settings.required === true)
   const check = Effect.fnUntraced(function* (peer: (typeof required)[number]) {
     yield* Readiness.firstAttempt(peer)
     const { name, state, error } = Status.rowOf(peer)
-    if (state === "unavailable" && error !== undefined) return yield* new PeerUnavailable({ peer: name, reason: error })
+    // Where users sign in for themselves, the operator need not have a login.
+    const isDown = state === "unavailable" || (state === "needs-login" && !multiUser)
+    if (isDown && error !== undefined) return yield* new PeerUnavailable({ peer: name, reason: error })
   })
   yield* Effect.forEach(required, check, { concurrency: "unbounded", discard: true })
   if (collisions !== "reject") return
@@ -123,7 +128,10 @@ const makeDeps = Effect.fnUntraced(function* (
   yield* Effect.addFinalizer(() => Effect.sync(() => everyoneEvents.end()))
   return {
     // A host that is built inside one user's request must not act as that user for everybody.
-    services: Context.omit(CurrentContext.Current, Scope.Scope)(yield* Effect.context<never>()),
+    services: (yield* Effect.context<never>()).pipe(
+      Context.omit(CurrentContext.Current, Scope.Scope),
+      Context.add(CurrentContext.MultiUser, options.multiUser === true)
+    ),
     scope: yield* Scope.fork(yield* Effect.scope, "parallel"),
     defaults: options.defaults ?? {},
     multiUser: options.multiUser === true,
@@ -195,7 +203,7 @@ export const make = Effect.fnUntraced(function* <P extends Peers>(
     .use((caller) =>
       Effect.andThen(
         Effect.forEach(peers.all(undefined), (hosted) => start(caller, hosted), { discard: true }),
-        checkStart(caller, collisions)
+        checkStart(caller, collisions, host.multiUser)
       )
     )
     .pipe(AuthContext.provide(builder.key === "" && !host.multiUser ? builder : CurrentContext.operator))
@@ -208,6 +216,7 @@ export const make = Effect.fnUntraced(function* <P extends Peers>(
     ...Calls.make(contexts),
     ...Queries.make(contexts),
     ...Streams.make(streams),
+    ...Logins.make(contexts),
     ...Membership.make({ host, contexts, peers, userPeers, onAdded })
   }
   host.operatorEvents.aboutHost = new Reporter("", host.operatorEvents, yield* NoticeLog.make)

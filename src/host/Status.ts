@@ -12,7 +12,7 @@ import type { Events } from "./Events.ts"
 export const PeerStatus = Schema.Struct({
   name: Schema.String,
   /** `idle`: it is not running, because nobody has needed it or it was stopped while unused. */
-  state: Schema.Literals(["idle", "connecting", "ready", "unavailable", "disabled"]),
+  state: Schema.Literals(["idle", "connecting", "ready", "needs-login", "unavailable", "disabled"]),
   /** `unknown` whenever there is no connection. */
   era: Schema.Literals([...Era.literals, "unknown"]),
   protocolVersion: Schema.optional(Schema.String),
@@ -33,6 +33,9 @@ export type PeerStatus = typeof PeerStatus.Type
 export const Status = Schema.Struct({ peers: Schema.Array(PeerStatus), notices: Schema.Array(Notice) })
 export type Status = typeof Status.Type
 
+const needsLogin = (error: PeerError | undefined): boolean =>
+  error?._tag === "Unauthorized" && error.reason === "needs-login"
+
 /** The row of a peer as it stands. */
 export const rowOf = (peer: ContextPeer): PeerStatus => {
   const { name, trust = "untrusted" } = peer.hosted.connector.settings
@@ -52,12 +55,13 @@ export const rowOf = (peer: ContextPeer): PeerStatus => {
     case "Down":
       return state.error === undefined
         ? { ...row, state: "connecting" }
-        : { ...row, state: "unavailable", error: state.error }
+        : { ...row, state: needsLogin(state.error) ? "needs-login" : "unavailable", error: state.error }
     case "Ready": {
       const tools = peer.lists("tools")
       const answer = tools.answerFrom(state.session)
       if (answer === undefined) return { ...row, state: tools.isLoading() || peer.following ? "connecting" : "idle" }
       const { listing, error } = answer
+      if (listing === undefined && needsLogin(error)) return { ...row, state: "needs-login", error }
       const listed = listing === undefined ? { error } : { tools: listing.items.length, error: undefined }
       return { ...row, ...Pins.applyTo(pins, state.session.description()), state: "ready", ...listed }
     }

@@ -15,4 +15,7 @@ export interface Options<R = never> extends Http.Options {
 
 /** Streamable HTTP, or the older HTTP+SSE for a legacy server that turns out to speak that. */
 export const layer = <R = never>(options: Options<R>): Layer.Layer<Transport, never, HttpClient | NoInfer<R>> =>
-  Layer.provide(Http.layer(options, Credentials.orElse(options.auth)), PeerScope.layer())
+  Layer.provide(
+    Http.layer(options, Credentials.orElse(options.auth, Object.keys(options.headers ?? {}))),
+    PeerScope.layer()
+  )

@@ -87,7 +87,7 @@ export class Unauthorized extends Schema.TaggedError<Unauthorized>()("Unauthoriz
   override get message(): string {
     const peer = quote(this.peer)
     return {
-      "needs-login": `${peer} needs login: ${this.detail}. Sign in (mcp-host login ${peer}, or provide an Auth.Browser).`,
+      "needs-login": `${peer} needs login: ${this.detail}. Sign in to use it.`,
       rejected: `${peer} refused the request: ${this.detail}. Check its credentials and what they may do.`,
       failed: `Could not authorize with ${peer}: ${this.detail}. Check its authorization settings.`
     }[this.reason]

@@ -43,7 +43,7 @@ export type Snapshot = typeof Snapshot.Type
 /** What a snapshot takes from a row of `host.ready`. */
 export interface PeerInput {
   readonly name: string
-  readonly state: "idle" | "connecting" | "ready" | "unavailable" | "disabled"
+  readonly state: "idle" | "connecting" | "ready" | "needs-login" | "unavailable" | "disabled"
   readonly era: Peer["era"]
   readonly protocolVersion?: string | undefined
   readonly serverInfo?: Wire.Implementation | undefined

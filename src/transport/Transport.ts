@@ -12,6 +12,7 @@ import type * as Scope from "effect/Scope"
 import type { Limits } from "../protocol/Limits.ts"
 import type { InvalidConfig } from "../protocol/NegotiationError.ts"
 import type { DeliveryError, TransportError } from "../protocol/RequestError.ts"
+import type { LoginError, Logins } from "./Logins.ts"
 
 /** One JSON-RPC message on its way to the server. */
 export interface Outgoing {
@@ -96,6 +97,8 @@ export class Transport extends Context.Service<
     readonly url?: URL | undefined
     /** Without it, the peer's lists are not saved. */
     readonly identity?: Identity | undefined
+    /** Set where a person signs in. Gives the logins of the fiber's authorization context. */
+    readonly logins?: ((peer: string) => Effect.Effect<Logins, LoginError>) | undefined
     readonly connect: (receiver: Receiver) => Effect.Effect<Connection, DeliveryError | InvalidConfig, Scope.Scope>
   }
 >()("effect-mcp-host/Transport") {}

@@ -86,7 +86,7 @@ scenario("configured headers and tokens stay with the MCP server", function* ({ 
 
 scenario("with no browser a peer needs login, and is never sent initialize", function* ({ mcp, url }) {
   const { peers } = yield* McpHost.McpHost.use((host) => host.ready).pipe(hostAt(url, { allowLegacy: true }))
-  expect(peers).toMatchObject([{ state: "unavailable", error: { _tag: "Unauthorized" } }])
+  expect(peers).toMatchObject([{ state: "needs-login", error: { _tag: "Unauthorized" } }])
   expect(peers[0]!.error!.message).toContain("needs login")
   expect(mcp.to("/mcp").map(({ body }) => JSON.parse(body).method)).toEqual(["server/discover"])
 })

@@ -57,6 +57,6 @@ export const status = Effect.fnUntraced(function* (
   yield* Io.answer({
     json: toJson(table),
     text: (page) => Views.status(page, table.peers),
-    failed: table.peers.some(({ state }) => state === "unavailable" || state === "connecting")
+    failed: table.peers.some(({ state }) => ["connecting", "needs-login", "unavailable"].includes(state))
   })
 })
