@@ -30,6 +30,7 @@ import type * as Wire from "../protocol/Wire.ts"
 import type { Callback, LoginError, Logout } from "../transport/Logins.ts"
 import type { LogEntry } from "./Events.ts"
 import type { Status } from "./Status.ts"
+import type { ToolQueries } from "./ToolQueries.ts"
 
 /** A tool in the merged catalog: the server's definition, under the `name` that routes to it. */
 export type Tool = Entry<Wire.Tool>
@@ -41,7 +42,7 @@ export type Prompt = Entry<Wire.Prompt>
 export type PeerListError = ListError | PeerUnavailable | OutcomeUnknown | UnknownPeer
 
 /** The members of the `McpHost` service. */
-export interface Host {
+export interface Host extends ToolQueries {
   /** The merged tools, by peer and then by name. Connects what has no saved list, and refreshes stale lists. */
   readonly tools: Effect.Effect<ReadonlyArray<Tool>>
   /** The merged prompts, under the same rules as the tools. */

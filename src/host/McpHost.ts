@@ -34,6 +34,7 @@ import * as Queries from "./Queries.ts"
 import * as Readiness from "./Readiness.ts"
 import * as Status from "./Status.ts"
 import * as Streams from "./Streams.ts"
+import * as ToolQueries from "./ToolQueries.ts"
 import type { UserPeerOptions } from "./UserPeers.ts"
 
 export type { Address, Collisions, Entry } from "../core/Naming.ts"
@@ -44,6 +45,7 @@ export type { LogEntry } from "./Events.ts"
 export type { Host, PeerListError, Prompt, Tool } from "./Host.ts"
 export { McpHost } from "./Host.ts"
 export { PeerStatus, Status } from "./Status.ts"
+export type { Available, SearchOptions } from "./ToolQueries.ts"
 export type { UserPeer, UserPeerOptions } from "./UserPeers.ts"
 
 /** Peer Layers by name. */
@@ -215,6 +217,7 @@ export const make = Effect.fnUntraced(function* <P extends Peers>(
   const members: Host = {
     ...Calls.make(contexts),
     ...Queries.make(contexts),
+    ...ToolQueries.make(contexts, host.services),
     ...Streams.make(streams),
     ...Logins.make(contexts),
     ...Membership.make({ host, contexts, peers, userPeers, onAdded })
