@@ -20,7 +20,6 @@ export {
   Signal
 } from "./protocol/NegotiationError.ts"
 export { CallbackRefused } from "./protocol/LoginError.ts"
-export { ListKind, Notice } from "./protocol/Notice.ts"
 export { ListKind, Notice, type NoticeData } from "./protocol/Notice.ts"
 export type { ListError } from "./protocol/RequestError.ts"
 export {
