@@ -3,9 +3,10 @@ import * as Effect from "effect/Effect"
 import * as NetAddress from "effect/net/NetAddress"
 import * as dns from "node:dns"
 import type { LookupFunction } from "node:net"
-import type { SecureContext } from "node:tls"
-import type { Dispatcher } from "undici"
-import connect from "undici/lib/api/api-connect.js"
+import { type SecureContext, TLSSocket } from "node:tls"
+import type { buildConnector as Connector, Dispatcher } from "undici"
+import requestTunnel from "undici/lib/api/api-connect.js"
+import buildConnector from "undici/lib/core/connect.js"
 import Agent from "undici/lib/dispatcher/agent.js"
 import Pool from "undici/lib/dispatcher/pool.js"
 import ProxyAgent from "undici/lib/dispatcher/proxy-agent.js"
@@ -28,8 +29,33 @@ type Resolve = (hostname: string) => Promise<ReadonlyArray<NetAddress.IpAddress>
 const keepAliveTimeout = 750
 const tunnelTimeoutMs = 10_000
 
-const factory = (origin: string | URL, options: object): Dispatcher =>
-  new Pool(origin, { ...options, keepAliveTimeout })
+/**
+ * In TLS 1.3 a server judges the client's certificate after the handshake, and many then close with no alert. This
+ * marks the error of a socket that was asked for a certificate and never got a byte.
+ */
+const notingCertificateRequests = (connector: Connector.connector): Connector.connector => {
+  // A resumed session is not asked again.
+  let hasAsked = false
+  return (options, callback) =>
+    connector(options, (...result) => {
+      const [, socket] = result
+      if (socket instanceof TLSSocket && socket.getProtocol() === "TLSv1.3") {
+        // A client is told the server's signature algorithms only in that request.
+        hasAsked ||= socket.getSharedSigalgs().length > 0
+        socket.once("error", (error) => {
+          Object.assign(error, { certificateRequested: hasAsked && socket.bytesRead === 0 })
+          // An alert leaves the socket open, and undici would report only the close that follows.
+          socket.destroy()
+        })
+      }
+      callback(...result)
+    })
+}
+
+const factory = (origin: string | URL, { connect = {}, ...options }: Pool.Options): Dispatcher => {
+  const connector = typeof connect === "function" ? connect : buildConnector(connect)
+  return new Pool(origin, { ...options, keepAliveTimeout, connect: notingCertificateRequests(connector) })
+}
 
 /** Some resolvers send `*.localhost` to a name server, which could answer with any address. */
 const loopbackLookup: LookupFunction = (_, options, callback) => dns.lookup("localhost", options, callback)
@@ -65,8 +91,8 @@ const tunnels = (origin: URL, options: object, resolve: Resolve | undefined): Di
   const pool = new Pool(origin, { ...options, headersTimeout: tunnelTimeoutMs })
   return Object.assign(pool, {
     connect: async (asked: Dispatcher.ConnectOptions) => {
-      const headers = Object.assign({ "user-agent": userAgent }, asked.headers)
-      return connect.call(pool, resolve ? await byAddress({ ...asked, headers }, resolve) : { ...asked, headers })
+      const request = { ...asked, headers: Object.assign({ "user-agent": userAgent }, asked.headers) }
+      return requestTunnel.call(pool, resolve === undefined ? request : await byAddress(request, resolve))
     }
   })
 }
@@ -93,7 +119,8 @@ export const make = (
       new ProxyAgent({
         uri: proxy,
         factory,
-        requestTls: { ...tls },
+        // These sessions would outlive the pool, which knows whether the server asks for a certificate.
+        requestTls: { ...tls, maxCachedSessions: 0 },
         proxyTunnel: resolve !== undefined,
         clientFactory: (origin, options) => tunnels(origin, options, resolve)
       }),

@@ -5,53 +5,19 @@ import { NodeHttp } from "effect-mcp-host/node"
 import { PublicAddressesOnly } from "../../src/transport/Address.ts"
 import { HttpClient } from "effect/http"
 import { TestClock } from "effect/testing"
-import { once } from "node:events"
-import { createServer, request as forward } from "node:http"
-import { connect as dial, type Socket } from "node:net"
+import type { Socket } from "node:net"
 import { Agent } from "undici"
 import timers from "undici/lib/util/timers.js"
 import { said, site, through, until } from "../fixtures/http/Site.ts"
 import { open, transportOf } from "../fixtures/http/Bare.ts"
 import { confineSockets, resolverOf } from "../fixtures/http/Network.ts"
+import { proxyTo, remote } from "../fixtures/http/Proxy.ts"
 import { advance } from "../support.ts"
 
 const { connect, hostFor } = through()
 const client = Effect.flatMap(Layer.build(NodeHttp.layer), (built) => Effect.provide(HttpClient.HttpClient, built))
 
 const dialled = confineSockets()
-
-/** A site under a name that is not this machine's. */
-const remote = (plan?) =>
-  Effect.map(site(plan), (server) => Object.assign(server, { url: server.url.replace("127.0.0.1", "mcp.example") }))
-
-/** A proxy that forwards and tunnels to one origin on loopback, unless `refuse` answers instead. */
-const proxyTo = Effect.fnUntraced(function* (origin: string, refuse?: (socket: Socket) => unknown) {
-  const asked: Array<{ target?: string; authorization?: string }> = []
-  const server = createServer((request, response) => {
-    const { "proxy-authorization": authorization, ...headers } = request.headers
-    const { host, pathname } = new URL(request.url)
-    asked.push({ target: host, authorization })
-    const options = { method: request.method, headers, agent: false }
-    request.pipe(
-      forward(origin + pathname, options, (reply) =>
-        reply.pipe(response.writeHead(reply.statusCode, reply.headers))
-      ).on("error", () => response.destroy())
-    )
-  }).on("connect", ({ url, headers }, socket: Socket) => {
-    asked.push({ target: url, authorization: headers["proxy-authorization"] })
-    socket.on("error", () => {})
-    if (refuse !== undefined) return refuse(socket)
-    socket.write("HTTP/1.1 200 OK\r\n\r\n")
-    socket
-      .pipe(dial({ port: Number(new URL(origin).port), host: "127.0.0.1" }).on("error", () => socket.destroy()))
-      .pipe(socket)
-  })
-  yield* Effect.acquireRelease(
-    Effect.promise(() => once(server.listen(0, "127.0.0.1"), "listening")),
-    () => Effect.sync(() => server.close().closeAllConnections())
-  )
-  return { asked, address: `127.0.0.1:${(server.address() as { port: number }).port}` }
-})
 
 describe("proxy variables", () => {
   it.live.each(["HTTP_PROXY", "http_proxy"])("%s is honoured, and its credentials go to the proxy alone", (name) =>
@@ -124,20 +90,33 @@ describe("proxy variables", () => {
     })
   )
 
-  it.live.each([
-    (socket: Socket) => socket.end("HTTP/1.1 407 Proxy Authentication Required\r\n\r\n"),
-    (socket: Socket) => socket.end("HTTP/1.1 502 Bad Gateway\r\n\r\n"),
-    (socket: Socket) => socket.end()
-  ])("HTTPS_PROXY is asked for a tunnel, and its refusal is no evidence (%#)", (refuse) =>
+  it.live.each<[string, (socket: Socket) => unknown]>([
+    ["proxy that wants credentials", (socket) => socket.end("HTTP/1.1 407 Proxy Authentication Required\r\n\r\n")],
+    ["proxy that refused a tunnel to it (HTTP 502)", (socket) => socket.end("HTTP/1.1 502 Bad Gateway\r\n\r\n")],
+    ["proxy that did not answer CONNECT", (socket) => socket.end()],
+    // Silence, and ten seconds on undici's clock.
+    ["proxy that did not answer CONNECT", () => [0, 10_500].forEach((ms) => timers.tick(ms))]
+  ])("HTTPS_PROXY is asked for a tunnel, and a %s is no evidence", ([named, refuse]) =>
     Effect.gen(function* () {
       const server = yield* remote()
       const proxy = yield* proxyTo(server.origin, refuse)
       vi.stubEnv("HTTPS_PROXY", `http://${proxy.address}`)
       const url = server.url.replace("http:", "https:")
-      const options = { allowLegacy: true, probeTimeout: "2 seconds", legacyProbeTimeout: 1 }
-      expect(yield* Effect.flip(connect({ url }, options))).toMatchObject({ reason: "unreachable" })
+      const error = yield* Effect.flip(connect({ url }, { probeTimeout: "2 seconds" }))
+      expect(error).toMatchObject({ reason: "unreachable", message: expect.stringContaining(named) })
       expect(proxy.asked.map(({ target }) => target)).toEqual(Array(2).fill(new URL(url).host))
       expect(server.connections).toBe(0)
+    })
+  )
+
+  it.live.each(["as the proxy", "in the way"])("a 407 for plain HTTP from something %s is named too", (role) =>
+    Effect.gen(function* () {
+      const server = yield* remote({ on: { "*": (hit) => hit.status(407, "Who are you?") } })
+      if (role === "as the proxy") vi.stubEnv("HTTP_PROXY", server.origin)
+      const error = yield* Effect.flip(connect(server, { allowLegacy: true }))
+      expect(error).toMatchObject({ reason: "unreachable", outcome: "not-sent" })
+      expect(error.message).toMatch(/HTTP 407.*user and password/)
+      expect(server.hits("initialize")).toEqual([])
     })
   )
 })
@@ -243,6 +222,17 @@ describe("sockets", () => {
       )
       expect((yield* Fiber.join(call)).outcome).toBe("may-have-run")
       yield* until(() => server.sockets.size === 0)
+    })
+  )
+
+  it.live("that have been idle are used again only if their server said that it keeps them", () =>
+    Effect.gen(function* () {
+      const [silent, hinting] = [yield* site(), yield* site()]
+      silent.omitKeepAlive()
+      const http = yield* client
+      const ping = Effect.forEach([silent, hinting], ({ url }) => Effect.flatMap(http.post(url), ({ text }) => text))
+      yield* ping.pipe(Effect.andThen(Effect.sleep(900)), Effect.andThen(ping))
+      expect([silent.connections, hinting.connections]).toEqual([2, 1])
     })
   )
 

@@ -66,6 +66,7 @@ export const brokeOff = (peer: string, { reason }: HttpClientError, secrets: Sec
   closed(peer, `broke off its response${inBrackets(codeOf(reason.cause))}`, copyOf(reason.cause, secrets))
 
 const checkProxy = "Check HTTPS_PROXY and HTTP_PROXY, or add the server to NO_PROXY."
+const checkTls = `Check this peer's "tls" option.`
 
 const proxyRefused = (status: string): Explanation =>
   status === "407"
@@ -77,7 +78,7 @@ const proxyRefused = (status: string): Explanation =>
 
 const wantsCertificate = (evidence: string): Explanation => ({
   detail: `wants a client certificate, or refused the one it was given (${evidence})`,
-  remedy: `Check this peer's "tls" option.`
+  remedy: checkTls
 })
 
 /** The failures that come before any request is read, by their codes. */
@@ -135,9 +136,13 @@ const whyNotSent = (error: HttpClientError): Explanation | undefined => {
 export const networkError = (peer: string, error: HttpClientError, secrets?: Secrets): TransportError => {
   const cause = copyOf(error.reason.cause, secrets)
   const explanation = whyNotSent(error)
-  return explanation === undefined
-    ? closed(peer, `dropped the connection${inBrackets(codeOf(error.reason.cause))}`, cause)
-    : unreachable(peer, explanation, cause)
+  if (explanation !== undefined) return unreachable(peer, explanation, cause)
+  const why = inBrackets(codeOf(error.reason.cause))
+  if (!chainOf(error.reason.cause).some(({ certificateRequested }) => certificateRequested === true))
+    return closed(peer, `dropped the connection${why}`, cause)
+  // A server that only prefers a certificate may have read the request before it went away.
+  const detail = `wants a client certificate, and closed the connection without a reply${why}`
+  return new TransportError({ peer, reason: "unreachable", outcome: "may-have-run", detail, remedy: checkTls, cause })
 }
 
 /** The error of a response in which a proxy or a TLS front, and not the server, refuses the connection. */

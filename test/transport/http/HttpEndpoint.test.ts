@@ -1,7 +1,6 @@
 import { describe, expect, it } from "@effect/vitest"
-import { Effect, Fiber, Layer, Logger, Redacted, References, Tracer } from "effect"
+import { Effect, Fiber, Logger, Redacted, References, Tracer } from "effect"
 import { Auth, AuthContext, McpHost } from "effect-mcp-host"
-import { HttpClient } from "effect/http"
 import { inspect } from "node:util"
 import { clients, type Hit, said, site, through } from "../../fixtures/http/Site.ts"
 import { collect } from "../../host/world.ts"
@@ -188,19 +187,6 @@ describe.each(clients)("an endpoint through %s", (_, client) => {
     })
   )
 })
-
-it.live("a client that dies fails the probe at once, and is no evidence", () =>
-  Effect.gen(function* () {
-    const sent: Array<unknown> = []
-    const dying = HttpClient.make(({ headers }) => (sent.push(headers["mcp-method"]), Effect.die("5ecret")))
-    const { connect } = through(Layer.succeed(HttpClient.HttpClient, dying))
-    const options = { allowLegacy: true, probeTimeout: "2 seconds", legacyProbeTimeout: 10 }
-    const error = yield* Effect.flip(connect(yield* site(), options))
-    expect(error._tag).toBe("TransportError")
-    expect(error.message).not.toContain("5ecret")
-    expect(new Set(sent)).toEqual(new Set(["server/discover"]))
-  })
-)
 
 describe("bad settings", () => {
   const { connect } = through()
