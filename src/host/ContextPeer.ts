@@ -73,8 +73,9 @@ export class ContextPeer implements Owner, ListSync.Observer {
       notice: this.notice,
       stderr
     }
-    this.supervisor = hosted.sharedProcess ?? new Supervisor(deps, hosted.scope.state._tag === "Closed")
-    this.saved = (hosted.savedStore ?? idleTimeouts) && new SavedLists(this, ownerOf)
+    const isRemoved = hosted.scope.state._tag === "Closed"
+    this.supervisor = hosted.sharedProcess ?? new Supervisor(deps, isRemoved)
+    this.saved = isRemoved ? undefined : (hosted.savedStore ?? idleTimeouts) && new SavedLists(this, ownerOf)
     hosted.contextPeers.add(this)
   }
 

@@ -9,8 +9,6 @@ import type { Session } from "../peer/Session.ts"
 import { PeerUnavailable } from "../protocol/RoutingError.ts"
 import type { ContextPeer } from "./ContextPeer.ts"
 
-const promptsWait = "1 second"
-
 /** The session for a call, after one attempt to connect if need be. Its tools have been asked for. */
 export const connect = Effect.fnUntraced(function* (peer: ContextPeer): Effect.fn.Return<Session, PeerUnavailable> {
   const session = yield* peer.supervisor.connect("call")
@@ -70,9 +68,7 @@ export const updateList = Effect.fnUntraced(function* (peer: ContextPeer, kind: 
   yield* Effect.all(work, { concurrency: work.length, discard: true })
   if (session.description() !== description && list.isBehind(session)) yield* list.loadOrKeepStale(session)
   // A short-lived host would otherwise end before the prompts are there to be saved.
-  const prompts = peer.lists("prompts")
-  if (peer.hosted.savedStore !== undefined && prompts.isLoading() && !prompts.hasAnswered())
-    yield* Effect.timeoutOption(prompts.load(session), promptsWait)
+  if (peer.saved !== undefined) yield* peer.saved.awaitPrompts()
 })
 
 /** As `updateList`, but where a saved list can be shown nobody waits, and a peer that stays idle is not started. */

@@ -86,7 +86,9 @@ const search = Effect.fnUntraced(function* <K extends Lookup.Kind>(
 ): Effect.fn.Return<Naming.Address, NotFound[K] | UncertainName, Scope.Scope> {
   const { caller, kind, name, operator } = query
   const catalog = caller.state.catalogs[kind]
-  if (caller.peers().some(({ saved }) => saved !== undefined)) {
+  const firstSaved = caller.peers().find(({ saved }) => saved !== undefined)
+  if (firstSaved !== undefined) {
+    onWait(firstSaved.hosted.name)
     catalog.update(yield* caller.currentPeers())
     const saved = resolve(query)
     if (saved !== undefined) return saved

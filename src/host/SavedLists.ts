@@ -37,6 +37,7 @@ export interface Saved<A> {
   readonly session?: Session
 }
 
+const promptsWait = "1 second"
 const kinds = ["tools", "prompts"] as const
 
 const listingOf = <A extends { readonly name: string }>(
@@ -129,6 +130,19 @@ export class SavedLists {
     this.#save()
   }
 
+  /** Waits a short time for the prompts, which are fetched after the tools so that they can be saved with them. */
+  awaitPrompts(): Effect.Effect<void> {
+    const {
+      lists,
+      supervisor: { session }
+    } = this.#peer
+    const prompts = lists("prompts")
+    const isComing = session !== undefined && prompts.isLoading() && prompts.answerFrom(session) === undefined
+    return isComing && this.#store !== undefined
+      ? Effect.asVoid(Effect.timeoutOption(prompts.load(session), promptsWait))
+      : Effect.void
+  }
+
   /** The catalog has given out names that its lists hold. */
   named(): void {
     this.#mayHaveNewNames = true
@@ -193,7 +207,8 @@ export class SavedLists {
     if (store === undefined || !isDue() || Fork.isRunning(this.#writing)) return
     const writeAll = Effect.gen({ self: this }, function* () {
       yield* this.restore()
-      // Names are usually given out in the same turn as the list arrives.
+      // So that one write has both lists, and the names that are given out as they arrive.
+      yield* this.awaitPrompts()
       yield* Effect.yieldNow
       while (this.isRestored && isDue()) yield* this.#write(store)
     })

@@ -23,7 +23,7 @@ const listing = (server) => ({
 })
 const result = (megabytes) => ({ run: against({}, (client) => repeated(() => client.blob(megabytes * 1e6))) })
 
-const published = Array.from({ length: 10 }, (_, index) => {
+export const published = Array.from({ length: 10 }, (_, index) => {
   const [name, ...args] = [["everything"], ["filesystem", tmpdir()], ["memory"]][index % 3]
   const script = fileURLToPath(
     new URL(`../../node_modules/@modelcontextprotocol/server-${name}/dist/index.js`, import.meta.url)
@@ -31,6 +31,7 @@ const published = Array.from({ length: 10 }, (_, index) => {
   return { command: process.execPath, args: [script, ...args], legacy: true }
 })
 
+/** From nothing to a merged catalog of these servers. */
 const startUp = async (connect) => {
   let client
   const result = await time(async () => {

@@ -1,4 +1,4 @@
-// npm run bench -- [compare] [scale] [users] [features] [cli] [--only PATTERN] [--runs N] [--clients ours,floor]
+// npm run bench -- [compare] [scale] [users] [features] [saved] [cli] [--only PATTERN] [--runs N] [--clients ours,floor]
 import { execFileSync } from "node:child_process"
 import { availableParallelism, cpus } from "node:os"
 import { fileURLToPath } from "node:url"
@@ -7,6 +7,7 @@ import { cli } from "./cli.mjs"
 import { compare } from "./compare.mjs"
 import { features } from "./features.mjs"
 import { duration, isolated, median, printTable } from "./measure.mjs"
+import { saved } from "./saved.mjs"
 import { measures } from "./scale.mjs"
 import { loads } from "./users.mjs"
 
@@ -51,6 +52,7 @@ const parts = {
     })
     printTable(["Time for one", "N", "Modern", "Legacy"], rows)
   },
+  saved,
   cli
 }
 

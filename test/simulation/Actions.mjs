@@ -2,6 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import * as CallRules from "./CallRules.mjs"
+import * as Pins from "./Pins.mjs"
 import * as Policies from "./Policies.mjs"
 import * as Privacy from "./Privacy.mjs"
 import * as Server from "./Server.mjs"
@@ -79,6 +80,7 @@ const list = (kind) => (world, context) =>
     call.check = (entries) => {
       if (new Set(entries.map(({ name }) => name)).size < entries.length) world.fail("names", "a name is listed twice")
       for (const { name, peer, localName } of entries) CallRules.leads(world, call.context, kind, name, peer, localName)
+      if (kind === "tools") for (const entry of entries) Pins.check(world, entry.peer, [entry])
     }
     return world.host[kind]
   })
@@ -92,6 +94,11 @@ const consume = (world, what, stream, isShared = () => false) =>
       })
     )
   )
+
+const countSaved = (world) => (status) => {
+  if (status.peers.some(({ state, savedAt }) => state === "idle" && savedAt !== undefined))
+    world.count("idle peers with a saved list")
+}
 
 /** An action that befalls one server. */
 const befall = (action) => (world) => {
@@ -162,7 +169,10 @@ const actions = {
     2,
     (world) => world.start("resources", { totalMs: World.totalMs }, () => world.host.resources(somePeer(world)))
   ],
-  "ask for the status": [2, (world) => world.start("status", { totalMs: patienceMs }, () => world.host.status)],
+  "ask for the status": [
+    2,
+    (world) => world.start("status", { totalMs: patienceMs, check: countSaved(world) }, () => world.host.status)
+  ],
   subscribe: [2, (world) => consume(world, "a subscription", world.host.subscribe(somePeer(world), "doc:"))],
   "follow the status": [1, (world) => consume(world, "changes", world.host.changes)],
   "follow notices": [1, (world) => consume(world, "notices", world.host.notices)],

@@ -15,7 +15,8 @@ export const leads = (world, context, list, name, peer, localName) => {
   const earlier = world.names.get(key) ?? target
   world.names.set(key, target)
   if (earlier !== target) world.fail("names", `${key} led to ${earlier}, and now to ${target}`)
-  if (world.collisions === "prefix" && name === localName) {
+  // Pins say whose each name is, with no listing.
+  if (world.collisions === "prefix" && name === localName && !(world.pins && list === "tools")) {
     const isUnlisted = ({ listed }) => !listed.has(`${list} ${context}`) && !listed.has(`${list} public`)
     const rival = [...world.peers.values()].find((each) => each.isFounder && each.name < peer && isUnlisted(each))
     if (rival !== undefined) world.fail("names", `${key} led to ${target}, and "${rival.name}" has never been listed`)
@@ -31,7 +32,7 @@ export const leads = (world, context, list, name, peer, localName) => {
 export const arrived = (world, peer, { method, params }, details) => {
   const call = world.calls.get(params.arguments.token)
   const isVouchedFor = peer.options.trust === "trusted" && params.name === "look" && peer.server.state.vouches
-  const attempt = { ...details, isDeclined: false, isSafe: call.isSafe || isVouchedFor }
+  const attempt = { ...details, peer, isDeclined: false, isSafe: call.isSafe || isVouchedFor }
   const lost = call.attempts.findLast(({ isDeclined }) => !isDeclined)
   call.attempts.push(attempt)
   const { context, token = "none" } = attempt.sender
@@ -66,6 +67,11 @@ const checkError = (world, call, error) => {
   }
   if (error.outcome === "not-sent" && call.attempts.length > 0) {
     world.fail("outcome", `${call.label} says that it was not sent, but the server received it`)
+  }
+  const { peer, isModern } = call.attempts.at(-1) ?? {}
+  const isKept = isModern && world.peers.get(peer.name) === peer && !world.isClosing
+  if (isKept && error.reason?.detail === "was disconnected" && error.reason.outcome === "may-have-run") {
+    world.fail("idle stop", `${call.label} was cut off by the host`)
   }
   if (error.outcome === "refused" && call.runs > 0 && !call.isRead) {
     world.fail("outcome", `${call.label} says that it was refused, but it ran`)

@@ -2,11 +2,14 @@
 import { AuthContext, Input, McpHost } from "effect-mcp-host"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import { KeyValueStore } from "effect/persistence/KeyValueStore"
 import * as Scope from "effect/Scope"
 import * as Actions from "./Actions.mjs"
+import * as Pins from "./Pins.mjs"
 import * as Policies from "./Policies.mjs"
 import * as Privacy from "./Privacy.mjs"
 import * as Server from "./Server.mjs"
+import * as Store from "./Store.mjs"
 import * as World from "./World.mjs"
 
 /** A person who is sometimes slow to answer, and whose handler sometimes fails. */
@@ -22,13 +25,15 @@ const person = (world) =>
     return { action: "accept", content: { who: Privacy.mark(key) } }
   })
 
-const startUp = (world, scope) => {
+/** Gives the Effect that makes the host. */
+const configure = (world) => {
   const { dice } = world
   world.founders = World.peerNames.toSpliced(dice.below(4), 1).toSpliced(dice.below(4), 1)
   world.collisions = dice.pick(["prefix", "prefix", "qualify", "reject"])
   const behaviour = {
     collisions: world.collisions,
-    start: dice.pick(["eager", "onDemand"]),
+    start: dice.pick(["eager", "onDemand", "lazy"]),
+    savedLists: dice.pick([undefined, undefined, true, { maxAge: 5000 }]),
     contextIdleTimeout: dice.pick([1000, 1000, 5000, 900_000]),
     maxContexts: dice.pick([1, 100, 100]),
     multiUser: world.multiUser,
@@ -42,12 +47,31 @@ const startUp = (world, scope) => {
   const layers = world.founders.map((name, index) => [name, world.peer(name, toolsOf(index))])
   const policies = Policies.make(world, 0.25)
   world.denied = policies.denied
-  const make = McpHost.make({ peers: Object.fromEntries(layers), ...behaviour }).pipe(
+  world.pins = dice.chance(0.2) ? Pins.make(world, World.peerNames) : undefined
+  world.log("pins", world.pins?.tools.map(({ name, annotations }) => `${name} ${annotations.readOnlyHint}`) ?? "none")
+  return McpHost.make({ peers: Object.fromEntries(layers), pins: world.pins, ...behaviour }).pipe(
     Effect.provide([Input.layer({ form: person(world) }), policies.layer]),
-    Scope.provide(scope),
-    Effect.map((host) => void (world.host = host))
+    Effect.provideService(KeyValueStore, Store.make(world))
   )
-  return world.start("start", { context: "", totalMs: 120_000 }, () => make)
+}
+
+const startUp = (world, make, scope) =>
+  world.start("start", { context: "", totalMs: 120_000 }, () =>
+    Effect.map(Scope.provide(make, scope), (host) => void (world.host = host))
+  )
+
+/** A run of the same host in which each user lists, so that the next one may begin with saved lists. */
+const runEarlier = async (world, make) => {
+  const scope = Scope.makeUnsafe()
+  const isStill = () => world.running.size === 0
+  startUp(world, make, scope)
+  await world.advance(Infinity, isStill)
+  for (const context of world.host ? world.contexts : []) world.start("tools", { context }, () => world.host.tools)
+  await world.advance(Infinity, isStill)
+  await shutDown(world, scope)
+  Object.assign(world, { host: undefined, isClosing: false })
+  world.names.clear()
+  for (const peer of world.everyPeer) for (const known of [peer.ids, peer.lateEvidence, peer.definitions]) known.clear()
 }
 
 /** Once every fault has stopped, each user's next listing and call must succeed, with no refresh. */
@@ -86,6 +110,7 @@ const recover = async (world) => {
 
 const shutDown = async (world, scope) => {
   world.log("* shut down")
+  world.isClosing = true
   if (world.running.size > 0) world.count("shutdowns with callers waiting")
   const closing = world.fork(Scope.close(scope, Exit.void))
   if (world.host !== undefined && world.dice.chance(0.3)) {
@@ -108,7 +133,9 @@ const shutDown = async (world, scope) => {
 const live = async (world) => {
   const { dice } = world
   const scope = Scope.makeUnsafe()
-  const starting = startUp(world, scope)
+  const make = configure(world)
+  if (dice.chance(0.3)) await runEarlier(world, make)
+  const starting = startUp(world, make, scope)
   if (dice.chance(0.03)) {
     await world.settle(dice.below(6))
     starting.isInterrupted = true
@@ -138,7 +165,7 @@ const line = ([at, ...parts]) =>
 /** Runs the history of a seed, and adds what it exercised to `counts`. `violation` is the first broken rule, if any. */
 export const run = async (seed, counts = new Map()) => {
   const world = await World.make(seed, counts)
-  await live(world).catch((error) => world.fail("no defects", error.stack))
+  await Store.withImmediateHash(() => live(world)).catch((error) => world.fail("no defects", error.stack))
   const { violation, record } = world
   const history = () => record.map(line).join("\n")
   return {

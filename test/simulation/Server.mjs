@@ -127,6 +127,8 @@ export const make = (world, { name, kind, era, tools, user }) => {
 
   const scripted = ScriptedServer.make({
     ...described(),
+    // A server that replaces this one is taken for it, and so finds its saved lists.
+    name: kind,
     kind,
     ttlMs,
     pageSize: dice.pick([Infinity, Infinity, 3]),

@@ -59,6 +59,7 @@ const tap = (world, peer, transport) =>
       }
     })
     return {
+      ...connection,
       send: (outgoing) => {
         const sender = outgoing.context ? senderOf(Context.get(outgoing.context, AuthContext.Current)) : opener
         if (rules.isOpen()) rules.received(JSON.parse(outgoing.text), outgoing.headers, sender)
@@ -73,7 +74,7 @@ export const layer = (world, peer) =>
     Layer.provide(
       Layer.effect(
         Transport.Transport,
-        Transport.Transport.useSync((transport) => ({ kind: transport.kind, connect: tap(world, peer, transport) }))
+        Transport.Transport.useSync((transport) => ({ ...transport, connect: tap(world, peer, transport) }))
       )
     ),
     Layer.provide(peer.server.scripted.layer)

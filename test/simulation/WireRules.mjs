@@ -3,6 +3,7 @@
  * there cannot excuse itself.
  */
 import * as CallRules from "./CallRules.mjs"
+import * as Pins from "./Pins.mjs"
 
 const modernVersion = "2026-07-28"
 const legacyVersions = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"]
@@ -43,6 +44,8 @@ export const make = (world, peer, opener) => {
   let isLegacy = false
   let isEraHidden = false
   let modernSince
+  /** The tools that have been listed on this connection, each with every definition that it had. */
+  const definitions = new Map()
   const followsLateEvidence = peer.lateEvidence.delete(openerKey)
 
   const initialize = () => {
@@ -53,6 +56,13 @@ export const make = (world, peer, opener) => {
     if (isEraHidden) fail("downgrade", "initialize followed an answer that says nothing of the era")
     if (hasHandshake) fail("downgrade", "a second initialize")
     hasHandshake = true
+  }
+
+  /** A call goes by a live list: this connection's, or a public one. A saved list is never enough. */
+  const checkDefinition = (tool) => {
+    const known = [...(definitions.get(tool) ?? []), ...(peer.definitions.get(tool) ?? [])]
+    if (known.length === 0) return fail("live definition", `${tool} was called before it was listed`)
+    Pins.check(world, peer.name, known)
   }
 
   const request = (message, headers, sender) => {
@@ -69,6 +79,7 @@ export const make = (world, peer, opener) => {
     world.count(`${isLegacy ? "legacy" : "modern"} requests on ${kind}`)
     if (!isLegacy && !isDescribed(message, headers, kind)) fail("metadata", `${method} does not describe itself`)
     if (isLegacy && modernSince < world.now()) fail("downgrade", `a legacy ${method} followed modern evidence`)
+    if (method === "tools/call") checkDefinition(message.params.name)
     if (method === "tools/call" || method === "prompts/get") {
       const isWaiting = () => isOpen && unanswered.has(id)
       CallRules.arrived(world, peer, message, { id, sender, isModern: !isLegacy, isWaiting })
@@ -113,6 +124,8 @@ export const make = (world, peer, opener) => {
       unanswered.delete(id)
       if (method?.endsWith("/list") && line.result !== undefined) {
         const audience = line.result.cacheScope === "public" ? "public" : senders.get(id).context
+        const table = audience === "public" ? peer.definitions : definitions
+        for (const tool of line.result.tools ?? []) table.set(tool.name, [...(table.get(tool.name) ?? []), tool])
         peer.listed.add(`${method.slice(0, -5)} ${audience}`)
       }
       if (method === "initialize") isHandshakeValid = isValidHandshake(line, id)

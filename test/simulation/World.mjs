@@ -74,6 +74,7 @@ export const make = async (seed, counts) => {
         legacyProbeTimeout: 2000,
         callTimeout: 4000,
         totalTimeout: totalMs,
+        idleTimeout: dice.pick([undefined, undefined, undefined, 100, 3100]),
         limits: { inputRounds: 3, requests: dice.pick([2, 128, 128]), processes: dice.pick([1, 32, 32]) }
       }
       const server = Server.make(world, { name, kind, era, tools, user })
@@ -91,6 +92,8 @@ export const make = async (seed, counts) => {
         isFounder: world.host === undefined,
         /** Which lists it has given, as `<list> <context>` or `<list> public`. */
         listed: new Set(),
+        /** The tools of its public lists, each with every definition that it had. */
+        definitions: new Map(),
         ids: new Set(),
         lateEvidence: new Set(),
         connections: 0,
