@@ -45,14 +45,15 @@ export const fixed = ({ peer }: Target, token: Redacted.Redacted): Authorizer =>
 })
 
 /** What a token says about its login. */
-interface Identity {
+export interface Identity {
   /** Empty unless it is a JWT. */
   readonly subject: string
   /** The token, or a JWT's claims without those that differ each time it is issued. */
   readonly rest: string
 }
 
-const identityOf = (token: string): Identity => {
+/** Reads a token. It verifies nothing. */
+export const identityOf = (token: string): Identity => {
   const claims = Base64Url.decodeString(token.split(".")[1] ?? "").pipe(
     Result.flatMap((text) => Result.try(() => JSON.parse(text) as unknown)),
     Result.getOrUndefined

@@ -109,7 +109,7 @@ const describe = (data: NoticeData): string => {
     case "OutputUnchecked":
       return `has a tool, ${quote(data.tool)}, whose output is not fully checked: ${excerpt(data.reason)}.`
     case "NotReady":
-      return `had not listed its tools after ${data.afterMs} ms, so work went on without them.`
+      return `has not listed its tools within ${data.afterMs} ms. Until it does, work may go on without them.`
     case "NotOffered":
       return `has tools that are not offered to models: ${some(data.items, (item) => `${quote(item.name)} (${item.reason})`)}.`
     case "BudgetExceeded":
