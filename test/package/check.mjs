@@ -1,10 +1,13 @@
 /** Installs the package outside the checkout, from a tarball and from a git URL, and uses each as a user would. */
+import { build } from "esbuild"
 import assert from "node:assert/strict"
-import { execFileSync } from "node:child_process"
+import { execFile, execFileSync, spawnSync } from "node:child_process"
 import { copyFileSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { fileURLToPath, pathToFileURL } from "node:url"
+import { promisify } from "node:util"
+import * as servers from "./servers.mjs"
 
 const root = fileURLToPath(new URL("../..", import.meta.url))
 const { name, version } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"))
@@ -33,11 +36,36 @@ const check = (label, source) => {
   run(app, join(root, "node_modules", ".bin", "tsc"))
   assert.equal(run(app, process.execPath, "consumer.js"), `{"text":"hello"} scripted:ping object\n`)
   console.log(`${label}: the demo and a consumer work on Node ${process.version}`)
+  return app
+}
+
+/** Each bundle is put where it can find no `node_modules`. */
+const checkHttpPeers = async (app) => {
+  const program = join(app, "remote.mjs")
+  copyFileSync(join(root, "test/package/remote.mjs"), program)
+  const env = await servers.start()
+  const works = async (label, command, file) => {
+    const { stdout } = await promisify(execFile)(command, [file], { env, timeout: 60_000 })
+    assert.equal(stdout, servers.expected)
+    console.log(`HTTP peers work ${label}`)
+  }
+  await works("as installed", process.execPath, program)
+  for (const [label, options] of Object.entries({
+    "an ESM bundle": { format: "esm", outExtension: { ".js": ".mjs" } },
+    "a split ESM bundle": { format: "esm", outExtension: { ".js": ".mjs" }, splitting: true, minify: true },
+    "a CommonJS bundle": { format: "cjs", outExtension: { ".js": ".cjs" } }
+  })) {
+    const outdir = join(scratch, label)
+    await build({ entryPoints: [program], bundle: true, platform: "node", outdir, ...options })
+    await works(`in ${label}`, process.execPath, join(outdir, `remote${options.outExtension[".js"]}`))
+  }
+  if (spawnSync("bun", ["--version"]).error === undefined) await works("on Bun", "bun", program)
+  else console.log("Bun is not on PATH, and was not tried")
 }
 
 try {
   run(root, "npm", "pack", "--loglevel=error", "--pack-destination", scratch)
-  check("tarball", join(scratch, `${name}-${version}.tgz`))
+  await checkHttpPeers(check("tarball", join(scratch, `${name}-${version}.tgz`)))
   const head = run(root, "git", "rev-parse", "HEAD").trim()
   check("git", `git+${pathToFileURL(root).href.replace(/\/$/, "")}#${head}`)
 } catch (error) {
