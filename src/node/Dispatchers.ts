@@ -1,4 +1,6 @@
 /** The undici dispatchers of `NodeHttp`. Each has its own sockets, so one route never reuses another's. */
+// oxlint-disable-next-line typescript/triple-slash-reference -- a file of ambient modules cannot be imported
+/// <reference path="./undici.d.ts" />
 import * as Effect from "effect/Effect"
 import * as NetAddress from "effect/net/NetAddress"
 import * as dns from "node:dns"
