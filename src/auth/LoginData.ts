@@ -5,7 +5,7 @@ import * as Digest from "../internal/Digest.ts"
 
 /** How the keys of a login's data begin. */
 export const prefixOf = (loginId: string): Effect.Effect<string> =>
-  Effect.map(Digest.short(loginId), (hash) => `mcp-data-${hash}-`)
+  Effect.map(loginId === "" ? Effect.succeed("none") : Digest.short(loginId), (hash) => `mcp-data-${hash}-`)
 
 /** Removes all of a login's data. */
 export const remove = Effect.fnUntraced(function* (

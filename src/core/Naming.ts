@@ -97,9 +97,9 @@ export const place = <A extends { readonly name: string }>(
   let rejected: Placement<A>["rejected"]
 
   /** Whether a name leads to this item already, or is free and there is room to claim it. */
-  const take = (name: string, localName: string, holder: Address | undefined): boolean => {
+  const take = (name: string, localName: string, holder: Address | undefined, claim: Address | undefined): boolean => {
     if (holder !== undefined && (holder.peer !== peer || holder.localName !== localName)) return false
-    if (holder !== undefined && names.claims.get(name) !== undefined) return true
+    if (claim !== undefined) return true
     if (claims.size >= room) return false
     claims.set(name, { peer, localName })
     return true
@@ -113,22 +113,25 @@ export const place = <A extends { readonly name: string }>(
   for (const item of inOrder(items)) {
     const localName = item.name
     const address = `${peer}/${localName}`
+    const hasSlash = localName.includes("/")
     // An address with a slash in its local part could fall to a peer that is added later, so it is claimed too.
-    const isClaimed = localName.includes("/") && take(address, localName, resolve(names, address))
-    const hasAddress = isClaimed || (!localName.includes("/") && names.claims.get(address) === undefined)
-    const holder = resolve(names, localName)
-    const mayBeBare = collisions !== "qualify" && !(reservesSlash && localName.includes("/"))
+    const isClaimed = hasSlash && take(address, localName, resolve(names, address), names.claims.get(address))
+    // Most items keep their own name, and are spared the lookup of their address.
+    const hasAddress = (): boolean => isClaimed || (!hasSlash && names.claims.get(address) === undefined)
+    const claim = names.claims.get(localName)
+    const holder = claim ?? (hasSlash ? addressed(names.peers, localName) : undefined)
+    const mayBeBare = collisions !== "qualify" && !(reservesSlash && hasSlash)
     const mustWait = isUncertain && holder === undefined
 
-    if (mayBeBare && !mustWait && take(localName, localName, holder)) {
+    if (mayBeBare && !mustWait && take(localName, localName, holder, claim)) {
       enter(
         item,
-        hasAddress && addresses !== undefined && addresses.size > 0 && addresses.has(address) ? address : localName
+        addresses !== undefined && addresses.size > 0 && addresses.has(address) && hasAddress() ? address : localName
       )
     } else if (collisions === "reject" && holder !== undefined && holder.peer !== peer) {
       rejected ??= { name: localName, holder: holder.peer }
       skipped.push({ name: localName, reason: `the name belongs to ${quote(holder.peer)}` })
-    } else if (hasAddress) {
+    } else if (hasAddress()) {
       enter(item, address)
       if (!mayBeBare) continue
       if (mustWait) uncertain.push(address)

@@ -2,6 +2,7 @@
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
+import * as Record from "effect/Record"
 import * as Result from "effect/Result"
 import * as Schedule from "effect/Schedule"
 import type { JsonObject } from "../internal/Json.ts"
@@ -138,17 +139,19 @@ export interface Settings extends Omit<Options, keyof Schedules>, Schedules {
 const doubling = (fromMs: number, toMs: number): Schedule.Schedule<unknown> =>
   Schedule.min([Schedule.exponential(fromMs), Schedule.spaced(toMs)])
 
+const usualSchedules: Omit<Schedules, "probeExtensionSchedule"> = {
+  probeSchedule: Schedule.duration(2000),
+  discoverySchedule: Schedule.upTo(Schedule.exponential(250), { times: 3 }),
+  reconnectSchedule: Schedule.jittered(doubling(250, 30_000)),
+  replaySchedule: Schedule.concat(Schedule.recurs(1), Schedule.upTo(Schedule.exponential(200, 5), { times: 2 })),
+  resumeSchedule: Schedule.upTo(Schedule.exponential(250), { times: 5 }),
+  relistSchedule: doubling(50, 30_000),
+  pollSchedule: Schedule.concat(Schedule.recurs(1), doubling(50, 2000))
+}
+
 const schedulesOf = (options: Options, probeMs: number): Schedules => ({
-  probeSchedule: options.probeSchedule ?? Schedule.duration(2000),
-  probeExtensionSchedule: options.probeExtensionSchedule ?? doubling(probeMs, 8 * probeMs),
-  discoverySchedule: options.discoverySchedule ?? Schedule.upTo(Schedule.exponential(250), { times: 3 }),
-  reconnectSchedule: options.reconnectSchedule ?? Schedule.jittered(doubling(250, 30_000)),
-  replaySchedule:
-    options.replaySchedule ??
-    Schedule.concat(Schedule.recurs(1), Schedule.upTo(Schedule.exponential(200, 5), { times: 2 })),
-  resumeSchedule: options.resumeSchedule ?? Schedule.upTo(Schedule.exponential(250), { times: 5 }),
-  relistSchedule: options.relistSchedule ?? doubling(50, 30_000),
-  pollSchedule: options.pollSchedule ?? Schedule.concat(Schedule.recurs(1), doubling(50, 2000))
+  ...(Record.map(usualSchedules, (usual, key) => options[key] ?? usual) as typeof usualSchedules),
+  probeExtensionSchedule: options.probeExtensionSchedule ?? doubling(probeMs, 8 * probeMs)
 })
 
 /** A positive duration in milliseconds. */

@@ -38,7 +38,7 @@ const run = (peer: ContextPeer): Effect.Effect<void> =>
 const join = (peer: ContextPeer): void => {
   peer.acquire()
   if (peer.following === undefined) {
-    const fiber = peer.fork(run(peer))
+    const fiber = peer.fork(Effect.andThen(peer.supervisor.whenUsed(), () => run(peer)))
     peer.following = { stop: () => fiber.interruptUnsafe(), count: 0 }
   }
   peer.following.count++

@@ -1,61 +1,63 @@
-/** The stored form of one peer's saved lists. */
-import * as Result from "effect/Result"
-import * as Schema from "effect/Schema"
-import * as Decode from "../internal/Decode.ts"
+/**
+ * The stored form of one peer's saved lists: JSON that begins with its version, its expiry and a checksum of the rest.
+ * The checksum finds damage that leaves valid JSON, and costs far less than checking each tool again.
+ */
+import * as Effect from "effect/Effect"
+import type { Group } from "../core/NameOwners.ts"
+import * as Digest from "../internal/Digest.ts"
 import * as ExactJson from "../internal/ExactJson.ts"
-import * as Json from "../internal/Json.ts"
-import * as Wire from "../protocol/Wire.ts"
+import type { Description } from "../protocol/Description.ts"
+import type { Skipped } from "../protocol/Notice.ts"
+import type * as Wire from "../protocol/Wire.ts"
+
+/** One saved list. */
+export interface Section<A> {
+  /** When the server last gave it, in milliseconds since 1970. */
+  readonly savedAt: number
+  /** After the operator's filters, and before any pins. */
+  readonly items: ReadonlyArray<A>
+  readonly skipped: ReadonlyArray<Skipped>
+  /** A group with no `names` has every item's, as most do. */
+  readonly owners: ReadonlyArray<Omit<Group, "names"> & Partial<Group>>
+}
+
+/** What a server said of itself. Its era and revision are never saved. */
+export type About = Omit<Description, "era" | "protocolVersion">
+
+/** All that is saved of one peer, for one login of one user. */
+export interface Entry {
+  readonly about: About
+  readonly tools?: Section<Wire.Tool> | undefined
+  readonly prompts?: Section<Wire.Prompt> | undefined
+}
+
+/** When the newer of its lists was given. */
+export const savedAt = ({ tools, prompts }: Entry): number =>
+  Math.max(tools?.savedAt ?? -Infinity, prompts?.savedAt ?? -Infinity)
 
 const version = 1
 
-const section = <Item extends Schema.Top>(item: Item) =>
-  Schema.Struct({
-    /** When the server last gave this list, in milliseconds since 1970. */
-    savedAt: Schema.Finite,
-    /** After the operator's filters, and before any pins. */
-    items: Schema.Array(item),
-    skipped: Schema.Array(Schema.Struct({ name: Schema.String, reason: Schema.String })),
-    owners: Schema.Array(
-      Schema.Struct({ peer: Schema.String, since: Schema.Finite, names: Schema.Array(Schema.String) })
-    )
-  })
+/** Every later version must begin with these two fields as well. */
+const head = /^\{"version":(\d+),"expiresAt":(\d+),(?:"sha256":"(\w{64})","entry":)?/
 
-const About = Schema.Struct({
-  serverInfo: Schema.optional(Wire.Implementation),
-  instructions: Schema.optional(Schema.String),
-  capabilities: Wire.AnyObject
-})
-
-/** What a server said of itself. Its era and revision are never saved. */
-export type About = typeof About.Type
-
-const Entry = Schema.Struct({
-  /** When any process may remove it. Every later version keeps this field. */
-  expiresAt: Schema.Finite,
-  about: About,
-  tools: Schema.optional(section(Wire.Tool)),
-  prompts: Schema.optional(section(Wire.Prompt))
-})
-
-/** All that is saved of one peer, for one login of one user. */
-export type Entry = typeof Entry.Type
-
-const decodeEntry = Decode.make(Entry)
-
-const parse = (text: string): Result.Result<unknown, string> =>
-  Result.try({ try: () => ExactJson.parse(text), catch: () => "the entry is not JSON" })
-
-/** The text to store. */
-export const encode = (entry: Entry): string => ExactJson.stringify({ version, ...entry })
+/** The text to store. From `expiresAt`, any process may remove it. */
+export const encode = (entry: Entry, expiresAt: number): Effect.Effect<string> => {
+  const body = ExactJson.stringify(entry)
+  const expiry = Math.ceil(Math.min(expiresAt, Number.MAX_SAFE_INTEGER))
+  return Effect.map(
+    Digest.ofText(body),
+    (sum) => `{"version":${version},"expiresAt":${expiry},"sha256":"${sum}","entry":${body}}`
+  )
+}
 
 /** The entry in a stored text, or what is wrong with it. */
-export const decode = (text: string): Result.Result<Entry, string> =>
-  Result.flatMap(parse(text), (json) =>
-    Json.at(json, ["version"]) === version
-      ? Result.mapError(decodeEntry(json), () => "the entry is damaged")
-      : Result.fail(`the entry is not of format ${version}`)
-  )
+export const decode = Effect.fnUntraced(function* (text: string): Effect.fn.Return<Entry, string> {
+  const [start = "", found = version, , sum] = head.exec(text) ?? []
+  if (Number(found) !== version) return yield* Effect.fail(`the entry has format ${found}, and not ${version}`)
+  const body = text.slice(start.length, -1)
+  if ((yield* Digest.ofText(body)) !== sum) return yield* Effect.fail("the entry is damaged")
+  return ExactJson.parse(body) as Entry
+})
 
 /** Whether a stored text, of whatever version, is of no more use to anybody. */
-export const isExpired = (text: string, now: number): boolean =>
-  !(Number(Json.at(Result.getOrUndefined(parse(text)), ["expiresAt"])) > now)
+export const isExpired = (text: string, now: number): boolean => Number(head.exec(text)?.[2] ?? 0) <= now

@@ -12,7 +12,7 @@ import type { Session } from "../peer/Session.ts"
 import type { Owner } from "../rpc/Owner.ts"
 import { Foreground } from "../transport/http/Authorizer.ts"
 import type { HostedPeer } from "./HostedPeer.ts"
-import type { About, Entry } from "./SavedEntry.ts"
+import * as SavedEntry from "./SavedEntry.ts"
 import type { SavedStore } from "./SavedStore.ts"
 import type { Supervisor } from "./Supervisor.ts"
 
@@ -42,18 +42,24 @@ const kinds = ["tools", "prompts"] as const
 
 const listingOf = <A extends { readonly name: string }>(
   list: Kind,
-  { items, skipped }: { readonly items: ReadonlyArray<A> } & Pick<Entry[Kind] & object, "skipped">
+  { items, skipped }: SavedEntry.Section<A>
 ): Listing.Listing<A> => {
-  const byKey = new Map<string, A>()
-  for (const item of items) byKey.set(item.name, item)
-  const notices = skipped.length === 0 ? [] : [{ _tag: "Skipped", list, items: skipped } as const]
-  return { ...Listing.empty, items: byKey.size === items.length ? items : [...byKey.values()], byKey, notices }
+  let byKey: ReadonlyMap<string, A> | undefined
+  return {
+    items,
+    // Most saved lists are only ever shown.
+    get byKey() {
+      return (byKey ??= new Map(items.map((item) => [item.name, item])))
+    },
+    notices: skipped.length === 0 ? [] : [{ _tag: "Skipped", list, items: skipped }],
+    source: Listing.empty.source
+  }
 }
 
 /** They are read from the store once, and follow every live list from then on. With no store they last for this run. */
 export class SavedLists {
   /** What the server last said of itself. */
-  about: About | undefined
+  about: SavedEntry.About | undefined
   /** Whether the store has been read, with whatever result. */
   isRestored: boolean
   readonly #peer: Target
@@ -172,7 +178,7 @@ export class SavedLists {
       const key = yield* store.keyOf(user, loginId)
       const entry = yield* store.read(key)
       if (entry === undefined) return
-      this.#stored = { key, loginId, at: entry.expiresAt - store.maxAgeMs }
+      this.#stored = { key, loginId, at: SavedEntry.savedAt(entry) }
       for (const kind of kinds) this.#adopt(kind, entry)
     }).pipe(
       Effect.catchDefect((defect) => Effect.fail(reasonOf(defect))),
@@ -181,17 +187,14 @@ export class SavedLists {
     )
   }
 
-  #adopt<K extends Kind>(kind: K, entry: Entry): void {
+  #adopt<K extends Kind>(kind: K, entry: SavedEntry.Entry): void {
     const { hosted, lists, notice } = this.#peer
     const { pins } = hosted.connector
-    const section = entry[kind]
-    this.#owners[kind] = this.#restoredOwners[kind] = section?.owners ?? []
+    const section = entry[kind] as SavedEntry.Section<Listing.Items[K]> | undefined
+    this.#owners[kind] = this.#restoredOwners[kind] =
+      section?.owners.map((group) => ({ ...group, names: group.names ?? section.items.map(({ name }) => name) })) ?? []
     if (section === undefined || this.#isTooOld(section.savedAt) || lists("tools").hasAnswered()) return
-    const listing = Listing.pinned(
-      kind,
-      listingOf<Listing.Items[Kind]>(kind, section) as Listing.Listing<Listing.Items[K]>,
-      pins
-    )
+    const listing = Listing.pinned(kind, listingOf(kind, section), pins)
     Object.assign(this.#lists, { [kind]: { listing, savedAt: section.savedAt } })
     lists(kind).lastKnown = listing
     this.about = entry.about
@@ -221,15 +224,17 @@ export class SavedLists {
       const isChanged = kinds.map((kind) => this.#updateOwners(kind)).includes(true) || this.#hasNewList
       this.#hasNewList = this.#mayHaveNewNames = false
       if (!isChanged || this.about === undefined) return
-      const at = Math.max(...kinds.map((kind) => this.#lists[kind]?.savedAt ?? -Infinity))
       const [session, before] = [supervisor.lastSession, this.#stored]
-      const entry = { about: this.about, tools: this.#section("tools"), prompts: this.#section("prompts") }
       const loginId = session === undefined ? before?.loginId : yield* bounded(session.loginId)
+      // Connecting may have taken a new login, and what was read is the old one's.
+      if (loginId !== before?.loginId)
+        for (const kind of kinds) if (this.#lists[kind]?.session === undefined) this.#lists[kind] = undefined
+      const entry = { about: this.about, tools: this.#section("tools"), prompts: this.#section("prompts") }
+      const at = SavedEntry.savedAt(entry)
       if (at === -Infinity || loginId === undefined || !(yield* this.#isStillLoggedIn(session))) return
 
       const key = yield* store.keyOf(user, loginId)
-      const expiresAt = Math.min(at + store.maxAgeMs, Number.MAX_SAFE_INTEGER)
-      yield* store.write(key, { expiresAt, ...entry }, session?.secrets() ?? [])
+      yield* store.write(key, entry, session?.secrets() ?? [])
       this.#stored = { key, loginId, at }
       if (before !== undefined && before.key !== key) yield* store.remove(before.key)
       // A logout during the write did not find the entry.
@@ -261,15 +266,18 @@ export class SavedLists {
     return this.#owners[kind] !== before
   }
 
-  #section<K extends Kind>(kind: K) {
+  #section<K extends Kind>(kind: K): SavedEntry.Section<Listing.Items[K]> | undefined {
     const saved: Saved<Listing.Items[K]> | undefined = this.#lists[kind]
     if (saved === undefined) return undefined
     const { items, withheld, notices } = saved.listing
+    const all = [...items, ...[...(withheld?.values() ?? [])].map(({ item }) => item)]
     return {
       savedAt: saved.savedAt,
-      items: [...items, ...[...(withheld?.values() ?? [])].map(({ item }) => item)],
+      items: all,
       skipped: notices.flatMap((data) => (data._tag === "Skipped" ? data.items : [])),
-      owners: this.#owners[kind]
+      owners: this.#owners[kind].map(({ names, ...group }) =>
+        names.length === all.length ? group : { ...group, names }
+      )
     }
   }
 }

@@ -104,10 +104,10 @@ export const make = (
     read: (key) =>
       Effect.flatMap(
         guarded(store, () => store.get(key)),
-        (text) => (text === undefined ? Effect.undefined : Effect.fromResult(SavedEntry.decode(text)))
+        (text) => (text === undefined ? Effect.undefined : SavedEntry.decode(text))
       ),
     write: Effect.fnUntraced(function* (key, entry, secrets) {
-      const text = SavedEntry.encode(entry)
+      const text = yield* SavedEntry.encode(entry, SavedEntry.savedAt(entry) + maxAgeMs)
       if (Text.withoutSecrets(text, secrets) !== text)
         return yield* Effect.fail("they repeat one of the secrets that the server was given")
       yield* guarded(store, () => store.set(key, text))

@@ -1,6 +1,7 @@
 /** Runs the state machine of one connection to a peer: one fiber connects and serves, and others watch the state. */
 import * as Cause from "effect/Cause"
 import type * as Context from "effect/Context"
+import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
@@ -52,6 +53,7 @@ export class Supervisor {
   readonly #scope = Scope.makeUnsafe("parallel")
   readonly #fork: Fork.Fork
   #running: Fiber.Fiber<void> | undefined
+  #used: Deferred.Deferred<void> | undefined
   #isStopping = false
   #nextDelay: Backoff.Backoff<PeerError> | undefined
   #extension: { readonly next: Backoff.Backoff<void>; ms: number } | undefined
@@ -77,6 +79,13 @@ export class Supervisor {
   get session(): Session | undefined {
     const { state } = this
     return state._tag === "Ready" && state.session.isOpen() ? state.session : undefined
+  }
+
+  /** Waits until it has been asked to connect. It costs far less than watching `states`, and many peers never are. */
+  whenUsed(): Effect.Effect<void> {
+    return Effect.suspend(() =>
+      this.#running === undefined ? Deferred.await((this.#used ??= Deferred.makeUnsafe())) : Effect.void
+    )
   }
 
   /** Begins an attempt if this demand gets one, and does not wait for it. */
@@ -163,7 +172,10 @@ export class Supervisor {
     }).pipe(
       Effect.flatMap(([from, to]) =>
         Effect.withFiber(({ context }) => {
-          if (to !== from && to._tag === "Connecting") this.#running = this.#fork(withBrowserOf(context, this.#run(to)))
+          if (to !== from && to._tag === "Connecting") {
+            this.#running = this.#fork(withBrowserOf(context, this.#run(to)))
+            if (this.#used !== undefined) Deferred.doneUnsafe(this.#used, Effect.void)
+          }
           return Effect.succeed(to)
         })
       ),

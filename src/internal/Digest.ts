@@ -2,12 +2,14 @@
 import * as Effect from "effect/Effect"
 import * as Hex from "effect/encoding/Hex"
 
-/** The SHA-256 of some values as JSON, in hexadecimal. */
-export const of = (...parts: ReadonlyArray<string | undefined>): Effect.Effect<string> =>
-  Effect.promise(async () => {
-    const bytes = new TextEncoder().encode(JSON.stringify(parts))
-    return Hex.encode(new Uint8Array(await crypto.subtle.digest("SHA-256", bytes)))
-  })
+/** The SHA-256 of a text, in hexadecimal. */
+export const ofText = (text: string): Effect.Effect<string> =>
+  Effect.promise(async () =>
+    Hex.encode(new Uint8Array(await crypto.subtle.digest("SHA-256", new TextEncoder().encode(text))))
+  )
+
+/** The same of some values as JSON. */
+export const of = (...parts: ReadonlyArray<string | undefined>): Effect.Effect<string> => ofText(JSON.stringify(parts))
 
 /** Half of it. A SQL store's keys may be limited to 191 characters. */
 export const short = (part: string | undefined): Effect.Effect<string> =>

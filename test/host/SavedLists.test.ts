@@ -274,7 +274,7 @@ describe("an entry", () => {
     ["empty", () => ""],
     ["null", () => "null"],
     ["of a later format", (entry) => entry.replace('"version":1', '"version":2')],
-    ["of the wrong shape", (entry) => entry.replace('"name":"x"', '"name":7')]
+    ["altered", (entry) => entry.replace('"name":"x"', '"name":"y"')]
   ])("that is %s is a miss with a notice, and is replaced", ([, damage]) =>
     Effect.gen(function* () {
       const { run, map, entries } = storeOf()
@@ -295,7 +295,7 @@ describe("an entry", () => {
       yield* run(peers, tools)
       map.set(
         entries()[0][0],
-        `{"version":1,"expiresAt":1000,"about":{"instructions":"Hi","capabilities":{"tools":{}}},"tools":{"savedAt":0,"items":[{"name":"kept","inputSchema":{"type":"object"}}],"skipped":[],"owners":[{"peer":"p","since":0,"names":["kept"]}]}}`
+        `{"version":1,"expiresAt":1000,"sha256":"f443bf6747f03e864b75d96817a317d2f20559d363e50d342f726262b51a1cd4","entry":{"about":{"instructions":"Hi","capabilities":{"tools":{}}},"tools":{"savedAt":0,"items":[{"name":"kept","inputSchema":{"type":"object"}}],"skipped":[],"owners":[{"peer":"p","since":0,"names":["kept"]}]}}}`
       )
       expect(yield* run(peers, (host) => Effect.all([tools(host), row(host)]))).toMatchObject([
         ["kept"],
