@@ -24,6 +24,14 @@ export const localTypes = ["stdio", "local"] as const
 /** Every value of `type`. */
 export const types = [...localTypes, "http", "streamable-http", "streamableHttp", "sse", "remote"] as const
 
+/** The certificates of an entry. */
+const Tls = Schema.Struct({
+  caFile: key(Schema.String, "A PEM file of authorities to trust, beside the usual ones."),
+  certFile: key(Schema.String, "A PEM file of the client's certificate."),
+  keyFile: key(Schema.String, "A PEM file of that certificate's private key."),
+  passphrase: key(Schema.String, "Decrypts that key. Use a variable.")
+})
+
 /** One server, once its keys have our spelling. */
 export const Server = Schema.Struct({
   type: key(Schema.Literals(types), "The transport. It never allowlists legacy."),
@@ -43,6 +51,7 @@ export const Server = Schema.Struct({
   required: key(Schema.Boolean, "true fails start-up if this server is unavailable."),
   shared: key(Schema.Boolean, "For a command. true lets one process serve all users of a multi-user host."),
   allowInsecureHttp: key(Schema.Boolean, "For a URL. true lets credentials go to an http:// URL on another machine."),
+  tls: key(Tls, "For a URL. A private authority, and a client certificate."),
   enforcedElsewhere: EnforcedElsewhere,
   requires: key(Names, "Capabilities without which the server is unavailable."),
   wants: key(Names, "Capabilities whose absence is a notice."),

@@ -64,7 +64,7 @@ const optionsOf: Resolver<Options> = Effect.fnUntraced(function* (state) {
 
 const keysOf = {
   stdio: ["command", "args", "env", "envFile", "env_vars", "cwd", "shared"],
-  http: ["url", "headers", "env_http_headers", "bearer_token_env_var", "oauth", "allowInsecureHttp"]
+  http: ["url", "headers", "env_http_headers", "bearer_token_env_var", "oauth", "allowInsecureHttp", "tls"]
 } as const
 
 /** Resolves an entry that is switched on. */

@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
 import type { OAuthOptions } from "../auth/Auth.ts"
 import { scopesOf } from "../auth/WwwAuthenticate.ts"
+import type * as Tls from "../transport/http/Tls.ts"
 import { reveal, type Secret } from "../transport/Secret.ts"
 import type { Fault } from "./Fault.ts"
 import { at, expand, notExpanded, optional, placeholder, refuse, type Resolver, text, texts } from "./Fields.ts"
@@ -17,6 +18,7 @@ export interface HttpEntry {
   /** Absent when the entry has its own `Authorization` header, or says `"oauth": false`. */
   readonly oauth?: OAuthOptions | undefined
   readonly allowInsecureHttp?: boolean | undefined
+  readonly tls?: Tls.Options | undefined
 }
 
 const headersOf: Resolver<Map<string, Redacted.Redacted>> = Effect.fnUntraced(function* (state) {
@@ -76,6 +78,20 @@ const oauthOf: Resolver<OAuthOptions | undefined> = Effect.fnUntraced(function* 
   }
 })
 
+const tlsOf: Resolver<Tls.Options | undefined> = Effect.fnUntraced(function* (state) {
+  const { tls } = state.server
+  if (tls === undefined) return undefined
+  const file = (key: "caFile" | "certFile" | "keyFile") =>
+    optional(tls[key], (path) => at(`tls.${key}`)(Effect.flatMap(text(state, key, path), state.context.file)))
+  const passphrase = yield* optional(tls.passphrase, (value) => text(state, "tls.passphrase", value))
+  return {
+    ca: yield* file("caFile"),
+    cert: yield* file("certFile"),
+    key: yield* file("keyFile"),
+    passphrase: passphrase && Redacted.make(passphrase)
+  }
+})
+
 /** The URL, with its headers and login. */
 export const resolve: Resolver<HttpEntry> = Effect.fnUntraced(function* (state) {
   const given = yield* expand(state, "url", state.server.url ?? "")
@@ -94,6 +110,7 @@ export const resolve: Resolver<HttpEntry> = Effect.fnUntraced(function* (state) 
     url: secret ? Redacted.make(url) : url,
     headers: Object.fromEntries(headers),
     allowInsecureHttp: state.server.allowInsecureHttp,
+    tls: yield* tlsOf(state),
     oauth: authorized ? undefined : yield* oauthOf(state)
   }
 })
