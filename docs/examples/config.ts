@@ -15,7 +15,7 @@ const hostFrom = Effect.fn(function* (path: string) {
   }
 
   const allowed = yield* ConfigFile.allowLegacy(config, ["archive"])
-  return McpHost.layer({ peers: ConfigFile.peers(allowed), collisions: config.collisions })
+  return McpHost.layer({ peers: ConfigFile.peers(allowed), collisions: config.collisions, start: config.start })
 })
 
 const file = JSON.stringify({
