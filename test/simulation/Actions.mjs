@@ -170,7 +170,7 @@ const actions = {
     (world) => world.start("resources", { totalMs: World.totalMs }, () => world.host.resources(somePeer(world)))
   ],
   "ask for the status": [
-    2,
+    4,
     (world) => world.start("status", { totalMs: patienceMs, check: countSaved(world) }, () => world.host.status)
   ],
   subscribe: [2, (world) => consume(world, "a subscription", world.host.subscribe(somePeer(world), "doc:"))],
