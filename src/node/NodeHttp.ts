@@ -8,6 +8,7 @@
 import * as Arr from "effect/Array"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
+import type { Fiber } from "effect/Fiber"
 import * as HttpClient from "effect/http/HttpClient"
 import * as HttpClientError from "effect/http/HttpClientError"
 import type { HttpClientRequest } from "effect/http/HttpClientRequest"
@@ -20,6 +21,7 @@ import type { SecureContext } from "node:tls"
 import type { Dispatcher } from "undici"
 import * as Address from "../transport/Address.ts"
 import * as AddressGuard from "../transport/http/AddressGuard.ts"
+import { ConnectTimeoutMs } from "../transport/http/ClientDefaults.ts"
 import * as Tls from "../transport/http/Tls.ts"
 import type { Route } from "./Dispatchers.ts"
 import * as ProxyVariables from "./ProxyVariables.ts"
@@ -34,10 +36,12 @@ const failure = (request: HttpClientRequest, cause: unknown): Effect.Effect<neve
 const highWaterMark = 1024 * 1024
 const done = Cause.done()
 
+/** If `connectTimeout` ends before there is a socket, the request fails with its value and is never sent. */
 const exchange = (
   dispatcher: Dispatcher,
   request: HttpClientRequest,
-  options: Dispatcher.DispatchOptions
+  options: Dispatcher.DispatchOptions,
+  connectTimeout: Effect.Effect<unknown> | undefined
 ): Effect.Effect<HttpClientResponse, Failure> =>
   Effect.callback((respond) => {
     let controller: Dispatcher.DispatchController | undefined
@@ -63,7 +67,17 @@ const exchange = (
     }
     const pull: Chunks = Effect.callback(take)
 
+    const fail = (error: unknown): void => {
+      // Undici starts a request once it has a socket to write to, so until then nothing has left.
+      const failed = failure(request, controller === undefined ? { syscall: "connect", cause: error } : error)
+      end = failed
+      if (!hasResponded) queueMicrotask(() => respond(failed))
+      wake()
+    }
+    const timer = connectTimeout && Effect.runFork(Effect.map(connectTimeout, fail))
+
     const abort = Effect.sync(() => {
+      timer?.interruptUnsafe()
       if (end !== undefined) return
       end = done
       controller?.abort(new Error("The request was interrupted"))
@@ -71,6 +85,7 @@ const exchange = (
 
     dispatcher.dispatch(options, {
       onRequestStart: (started) => {
+        timer?.interruptUnsafe()
         controller = started
         if (end !== undefined) started.abort(new Error("The request was interrupted"))
       },
@@ -89,11 +104,8 @@ const exchange = (
         wake()
       },
       onResponseError: (_, error) => {
-        // Undici starts a request once it has a socket to write to, so until then nothing has left.
-        const failed = failure(request, controller === undefined ? { syscall: "connect", cause: error } : error)
-        end = failed
-        if (!hasResponded) queueMicrotask(() => respond(failed))
-        wake()
+        timer?.interruptUnsafe()
+        fail(error)
       }
     })
     return abort
@@ -120,6 +132,17 @@ const isKnownPrivate = ({ url, isLoopback }: Target): boolean => {
   return isLoopback || (ip !== undefined && !Address.isPublic(ip))
 }
 
+/** The shorter limit on connecting that a request has, if any. This machine always answers a connection. */
+const connectTimeoutOf = (
+  { isLoopback, proxy }: Target,
+  fiber: Fiber<unknown, unknown>
+): Effect.Effect<unknown> | undefined => {
+  const ms = isLoopback ? undefined : fiber.getRef(ConnectTimeoutMs)
+  if (ms === undefined) return undefined
+  const code = proxy === undefined ? "CONNECT_TIMEOUT" : "PROXY_TIMEOUT"
+  return Effect.setContext(Effect.as(Effect.sleep(ms), { code }), fiber.context)
+}
+
 const systemLookup: AddressGuard.Lookup = Effect.fnUntraced(function* (hostname) {
   const NodeDns = yield* Effect.promise(() => import("@effect/platform-node/NodeDns"))
   const dns = yield* Effect.orDie(NodeDns.make())
@@ -143,7 +166,11 @@ const make = Effect.fnUntraced(function* (lookup: AddressGuard.Lookup, secureCon
 
   let proxyFor: ProxyVariables.ProxyFor | undefined
   let last: Target | undefined
-  const execute = (request: HttpClientRequest, isPublicOnly: boolean): Effect.Effect<HttpClientResponse, Failure> => {
+  const execute = (
+    request: HttpClientRequest,
+    fiber: Fiber<unknown, unknown>
+  ): Effect.Effect<HttpClientResponse, Failure> => {
+    const isPublicOnly = fiber.getRef(Address.PublicAddressesOnly)
     const { body, headers, method } = request
     if (body._tag !== "Empty" && body._tag !== "Uint8Array")
       return failure(request, new Error(`A ${body._tag} body is not supported`))
@@ -158,7 +185,7 @@ const make = Effect.fnUntraced(function* (lookup: AddressGuard.Lookup, secureCon
     if (dispatcher === undefined) {
       return Effect.matchEffect(open({ addresses, proxy: last.proxy }), {
         onFailure: (cause) => failure(request, { syscall: "connect", cause }),
-        onSuccess: () => execute(request, isPublicOnly)
+        onSuccess: () => execute(request, fiber)
       })
     }
     const { origin, pathname, search } = last.url
@@ -167,7 +194,7 @@ const make = Effect.fnUntraced(function* (lookup: AddressGuard.Lookup, secureCon
         ? ""
         : `${search === "" ? "?" : "&"}${UrlParams.toString(request.urlParams)}`
     // `idempotent: false`: undici must never send a request a second time of its own accord.
-    return exchange(dispatcher, request, {
+    const options = {
       origin,
       path: pathname + search + query,
       method,
@@ -176,12 +203,11 @@ const make = Effect.fnUntraced(function* (lookup: AddressGuard.Lookup, secureCon
       headersTimeout: 0,
       bodyTimeout: 0,
       body: body._tag === "Empty" ? null : (body.text ?? body.body)
-    })
+    }
+    return exchange(dispatcher, request, options, connectTimeoutOf(last, fiber))
   }
   const client = HttpClient.makeWith(
-    Effect.flatMap((request: HttpClientRequest) =>
-      Effect.withFiber((fiber) => execute(request, fiber.getRef(Address.PublicAddressesOnly)))
-    ),
+    Effect.flatMap((request: HttpClientRequest) => Effect.withFiber((fiber) => execute(request, fiber))),
     Effect.succeed as HttpClient.HttpClient.Preprocess<never, never>
   )
   AddressGuard.declareSelfChecking(client, lookup)

@@ -1,5 +1,5 @@
 import { describe, expect, it, vi } from "@effect/vitest"
-import { Effect, Fiber, Layer, Redacted, Stream } from "effect"
+import { Effect, Fiber, Layer, Redacted, Schedule, Stream } from "effect"
 import { Auth } from "effect-mcp-host"
 import { NodeHttp } from "effect-mcp-host/node"
 import { PublicAddressesOnly } from "../../src/transport/Address.ts"
@@ -106,6 +106,19 @@ describe("proxy variables", () => {
       expect(error).toMatchObject({ reason: "unreachable", message: expect.stringContaining(named) })
       expect(proxy.asked.map(({ target }) => target)).toEqual(Array(2).fill(new URL(url).host))
       expect(server.connections).toBe(0)
+    })
+  )
+
+  it.live("a silent proxy is named under a short probeTimeout too", () =>
+    Effect.gen(function* () {
+      const server = yield* remote()
+      const tunnels: Array<Socket> = []
+      const proxy = yield* proxyTo(server.origin, (socket) => tunnels.push(socket))
+      vi.stubEnv("HTTPS_PROXY", proxy.address)
+      const options = { probeTimeout: "1 second", discoverySchedule: Schedule.recurs(0) }
+      const error = yield* Effect.flip(connect({ url: "https://mcp.example" }, options))
+      expect(error).toMatchObject({ outcome: "not-sent", message: expect.stringContaining("did not answer CONNECT") })
+      for (const socket of tunnels) socket.destroy()
     })
   )
 

@@ -6,6 +6,14 @@ import * as HttpClient from "effect/http/HttpClient"
 import * as HttpClientRequest from "effect/http/HttpClientRequest"
 import { library } from "../../protocol/Revision.ts"
 
+/**
+ * How long a request may wait for its socket, where that is less than the client's own limit. It keeps an address or a
+ * proxy that never answers from being taken for a silent server.
+ */
+export const ConnectTimeoutMs = Context.Reference<number | undefined>("effect-mcp-host/ConnectTimeoutMs", {
+  defaultValue: () => undefined
+})
+
 /** Some firewalls refuse a request that has no `User-Agent`. */
 export const userAgent = `${library.name}/${library.version}`
 

@@ -113,7 +113,7 @@ export class Endpoint {
 
   /** What to blank out of an error of the HTTP client, which may quote the whole URL. */
   hiddenIn({ url, headers }: HttpClientRequest.HttpClientRequest): ReadonlyArray<string> {
-    return [url, ...this.#secrets(url, headers)]
+    return [url, this.#settings.isUrlSecret ? this.url.hostname : "", ...this.#secrets(url, headers)]
   }
 
   #secrets(target: string, sent: Headers.Headers): ReadonlyArray<string> {

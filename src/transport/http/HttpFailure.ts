@@ -127,7 +127,7 @@ const whyNotSent = (error: HttpClientError): Explanation | undefined => {
   if (!chain.some(({ syscall }) => syscall === "connect")) return undefined
   const why = inBrackets(codeOf(error.reason.cause))
   // Before a request is sent, the only headers to wait for are a proxy's.
-  return chain.some(({ code }) => code === "UND_ERR_HEADERS_TIMEOUT" || code === "UND_ERR_PRX_CONN")
+  return chain.some(({ code }) => /^(UND_ERR_HEADERS_TIMEOUT|UND_ERR_PRX_CONN|PROXY_TIMEOUT)$/.test(String(code)))
     ? { detail: `is behind a proxy that did not answer CONNECT${why}`, remedy: checkProxy }
     : { detail: `could not be reached${why}` }
 }
