@@ -12,7 +12,7 @@ const fields = {
   description: { weight: 1, usualLength: 20 },
   parameters: { weight: 0.3, usualLength: 20 },
   serverName: { weight: 0.7, usualLength: 2 },
-  serverDescription: { weight: 0.3, usualLength: 20 }
+  serverDescription: { weight: 0.5, usualLength: 20 }
 }
 
 type Field = keyof typeof fields
@@ -25,9 +25,9 @@ const saturation = 1.5
 const lengthEffect = 0.5
 
 /** What a match counts for, beside 1 for the query's own word. */
-const synonymWeight = 0.45
-const prefixWeight = 0.25
-const compoundWeight = 0.5
+const synonymWeight = 0.55
+const prefixWeight = 0.2
+const compoundWeight = 0.8
 const vagueWeight = 0.5
 
 const maxQueryTerms = 64
@@ -68,6 +68,21 @@ export const index = (documents: ReadonlyArray<Document>): Index => {
     }
   })
   return { size: documents.length, postings }
+}
+
+/** One index with the documents of several. It is faster to search, and is a copy. */
+export const merge = (indexes: ReadonlyArray<Index>): Index => {
+  const postings = new Map<string, Array<number>>()
+  let size = 0
+  for (const each of indexes) {
+    for (const [term, list] of each.postings) {
+      const merged = postings.get(term) ?? []
+      if (merged.length === 0) postings.set(term, merged)
+      for (let at = 0; at < list.length; at += 2) merged.push(size + (list[at] ?? 0), list[at + 1] ?? 0)
+    }
+    size += each.size
+  }
+  return { size, postings }
 }
 
 /** Each term of a query with its weight, and the other terms that may stand for it with theirs. */

@@ -49,11 +49,11 @@ const ofUnspaced = (run: string): ReadonlyArray<string> => {
   return [...pairs, ...signs.filter((sign) => /\p{sc=Han}/u.test(sign))]
 }
 
-const prefixLength = 5
-
 /** A term that words which begin alike share. It stands in for a stemmer in other languages than English. */
-export const prefixOf = (term: string): string | undefined =>
-  term.length < prefixLength ? undefined : `${term.slice(0, prefixLength)}*`
+export const prefixOf = (term: string): string | undefined => {
+  const length = term < "\u0080" ? 5 : 4
+  return term.length < length ? undefined : `${term.slice(0, length)}*`
+}
 
 /** Gives the terms of a text, in order. It remembers the words that it has seen, so keep it for one job only. */
 export const makeSplitter = (): ((text: string) => Array<string>) => {
@@ -65,6 +65,7 @@ export const makeSplitter = (): ((text: string) => Array<string>) => {
       if (found === undefined) known.set(token, (found = run === undefined ? ofWord(token) : ofUnspaced(run)))
       terms.push(...found)
     }
-    return terms
+    // A tool may be named `help`.
+    return terms.length > 0 ? terms : (text.toLowerCase().match(/[a-z]+/g) ?? [])
   }
 }

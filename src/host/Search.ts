@@ -7,19 +7,19 @@ import * as Option from "effect/Option"
 import * as Ranking from "../core/Ranking.ts"
 import * as Text from "../internal/Text.ts"
 import * as Parameters from "../jsonschema/Parameters.ts"
+import type { Description } from "../protocol/Description.ts"
 import * as Embeddings from "./Embeddings.ts"
 import type { Tool } from "./Host.ts"
-import type { PeerStatus } from "./Status.ts"
 
 /** What a search runs on. */
 export interface Source {
   readonly tools: ReadonlyArray<Tool>
-  readonly servers: ReadonlyArray<Server>
+  readonly servers: ReadonlyMap<string, Server | undefined>
   /** The host's. Its `EmbeddingModel` wins over the caller's. */
   readonly services: Context.Context<never>
 }
 
-type Server = Pick<PeerStatus, "name" | "serverInfo" | "instructions">
+type Server = Pick<Description, "serverInfo" | "instructions">
 
 /** The index of one peer's tools, and what it was made from. */
 interface Part {
@@ -29,13 +29,21 @@ interface Part {
   texts?: Embeddings.Texts
 }
 
+/** The parts of one array of tools, and the indexes to search. */
+interface Catalog {
+  readonly parts: ReadonlyArray<Part>
+  readonly indexes: ReadonlyArray<Ranking.Index>
+}
+
+/** Past this many peers, looking each term up in each index would take longer than the rest of a search. */
+const maxIndexes = 100
 /** No more of a description, of a tool's parameters or of a query is read. */
 const maxLength = 2000
 const embeddingTimeout = "10 seconds"
 
 /** By first tool. Users who were given the same list share its part, and it goes when the list does. */
 const parts = new WeakMap<Tool, Part>()
-const catalogs = new WeakMap<ReadonlyArray<Tool>, ReadonlyArray<Part>>()
+const catalogs = new WeakMap<ReadonlyArray<Tool>, Catalog>()
 
 const join = (...texts: ReadonlyArray<string | undefined>): string =>
   texts
@@ -57,8 +65,9 @@ const documentOf = (tool: Tool, { serverInfo, instructions }: Partial<Server> = 
 })
 
 const isSameServer = (a: Server | undefined, b: Server | undefined): boolean =>
-  a?.instructions === b?.instructions &&
-  (["name", "title", "description"] as const).every((key) => a?.serverInfo?.[key] === b?.serverInfo?.[key])
+  a === b ||
+  (a?.instructions === b?.instructions &&
+    (["name", "title", "description"] as const).every((key) => a?.serverInfo?.[key] === b?.serverInfo?.[key]))
 
 const byPeer = (tools: ReadonlyArray<Tool>): Array<[Tool, ...Array<Tool>]> => {
   const groups: Array<[Tool, ...Array<Tool>]> = []
@@ -71,13 +80,12 @@ const byPeer = (tools: ReadonlyArray<Tool>): Array<[Tool, ...Array<Tool>]> => {
 }
 
 /** Only a peer whose tools or description have changed is indexed again. */
-const partsOf = Effect.fnUntraced(function* (catalog: ReadonlyArray<Tool>, servers: ReadonlyArray<Server>) {
-  const byName = new Map(servers.map((server) => [server.name, server]))
-  const known = catalogs.get(catalog)
-  if (known?.every(({ server, tools }) => isSameServer(server, byName.get(tools[0]?.peer ?? "")))) return known
+const catalogOf = Effect.fnUntraced(function* ({ tools: all, servers }: Source): Effect.fn.Return<Catalog> {
+  const known = catalogs.get(all)
+  if (known?.parts.every(({ server, tools }) => isSameServer(server, servers.get(tools[0]?.peer ?? "")))) return known
   const made: Array<Part> = []
-  for (const tools of byPeer(catalog)) {
-    const server = byName.get(tools[0].peer)
+  for (const tools of byPeer(all)) {
+    const server = servers.get(tools[0].peer)
     const old = parts.get(tools[0])
     const isCurrent =
       old?.tools.length === tools.length &&
@@ -90,8 +98,10 @@ const partsOf = Effect.fnUntraced(function* (catalog: ReadonlyArray<Tool>, serve
     made.push(part)
     if (!isCurrent) yield* Effect.yieldNow
   }
-  catalogs.set(catalog, made)
-  return made
+  const indexes = made.map(({ index }) => index)
+  const catalog = { parts: made, indexes: indexes.length > maxIndexes ? [Ranking.merge(indexes)] : indexes }
+  catalogs.set(all, catalog)
+  return catalog
 })
 
 const textsOf = (part: Part): Embeddings.Texts =>
@@ -116,14 +126,14 @@ const withMeaning = (model: EmbeddingModel, found: ReadonlyArray<Part>, query: s
 
 /** The tools that match best, best first. */
 export const search = Effect.fnUntraced(function* (
-  { tools, servers, services }: Source,
+  source: Source,
   text: string,
   limit: number
 ): Effect.fn.Return<ReadonlyArray<Tool>> {
+  const { tools, services } = source
   const query = text.slice(0, maxLength).trim()
   if (query === "" || tools.length === 0) return []
-  const found = yield* partsOf(tools, servers)
-  const indexes = found.map(({ index }) => index)
+  const { parts: found, indexes } = yield* catalogOf(source)
   const byWords = Ranking.score(indexes, query)
   const model =
     Context.getOrUndefined(services, EmbeddingModel) ??

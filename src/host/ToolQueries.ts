@@ -6,7 +6,7 @@ import * as Fiber from "effect/Fiber"
 import * as Option from "effect/Option"
 import * as Timer from "../internal/Timer.ts"
 import type { NoticeData } from "../protocol/Notice.ts"
-import type { Caller } from "./Caller.ts"
+import * as Pins from "../snapshot/Pins.ts"
 import type { ContextPeer } from "./ContextPeer.ts"
 import type { Contexts } from "./Contexts.ts"
 import type { Tool } from "./Host.ts"
@@ -66,22 +66,35 @@ const updateIfChanged = (peer: ContextPeer): Effect.Effect<void> => {
   return isCurrent ? Effect.void : Readiness.updateCatalog(peer, "tools")
 }
 
-const available = (caller: Caller, update: (peer: ContextPeer) => Effect.Effect<void>): Effect.Effect<Available> =>
-  Effect.map(Queries.list(caller, "tools", update), (tools) => ({ tools, peers: caller.peers().map(Status.rowOf) }))
+/** What a server says of itself, as the status gives it. */
+const descriptionOf = ({ supervisor, saved, hosted }: ContextPeer) => {
+  const about = supervisor.session?.description() ?? saved?.about
+  return [hosted.name, about && Pins.applyTo(hosted.connector.pins, about)] as const
+}
 
 /** The search, with its stemmer and its tables, is loaded on first use. */
 let loading: Promise<typeof import("./Search.ts")> | undefined
 
 /** The members, for these contexts. `services` are what the host's Layer was given. */
 export const make = ({ use }: Contexts, services: Context.Context<never>): ToolQueries => ({
-  toolsWithin: (wait) => use((caller) => available(caller, (peer) => updateWithin(peer, Duration.toMillis(wait)))),
+  toolsWithin: (wait) =>
+    use((caller) =>
+      Effect.map(
+        Queries.list(caller, "tools", (peer) => updateWithin(peer, Duration.toMillis(wait))),
+        (tools) => ({ tools, peers: caller.peers().map(Status.rowOf) })
+      )
+    ),
   searchTools: Effect.fnUntraced(function* (query, { limit = 10, among } = {}) {
     if (typeof query !== "string") return yield* Effect.die(new TypeError("A query must be a string."))
     if (!(limit >= 0)) return yield* Effect.die(new RangeError("limit must be a number that is not negative."))
-    const update = among === undefined ? updateIfChanged : () => Effect.void
-    const { tools, peers } = yield* use((caller) => available(caller, update))
+    const source = yield* use(
+      Effect.fnUntraced(function* (caller) {
+        const tools = among ?? (yield* Queries.list(caller, "tools", updateIfChanged))
+        return { tools, servers: new Map((yield* caller.currentPeers()).map(descriptionOf)), services }
+      })
+    )
     const { search } = yield* Effect.promise(() => (loading ??= import("./Search.ts")))
-    return yield* search({ tools: among ?? tools, servers: peers, services }, query, limit)
+    return yield* search(source, query, limit)
   }),
   notify: (name, notice) =>
     use((caller) => {

@@ -12,15 +12,7 @@ import * as Progress from "../Progress.ts"
 import * as Shell from "../Shell.ts"
 import * as Views from "../Views.ts"
 
-const search = (catalog: ReadonlyArray<Tool>, text: string): ReadonlyArray<Tool> => {
-  const words = text.toLowerCase().split(/\s+/)
-  return catalog.filter(({ peer, localName, title = "", description = "" }) => {
-    const haystack = `${peer}/${localName} ${title} ${description}`.toLowerCase()
-    return words.every((word) => haystack.includes(word))
-  })
-}
-
-/** The tool of that name, else the tools of that peer, else those that mention it. */
+/** The tool of that name, else the tools of that peer, else the best matches. */
 const select = Effect.fnUntraced(function* (host: Host, config: OpenHost.Selection, name: string | undefined) {
   if (name === undefined) return yield* host.tools
   // The other peers were not started, so it is unknown whether the tool owns its bare name.
@@ -36,7 +28,7 @@ const select = Effect.fnUntraced(function* (host: Host, config: OpenHost.Selecti
     if (row.error === undefined) return catalog.filter(({ peer }) => peer === name)
     return yield* row.state === "ready" ? row.error : new PeerUnavailable({ peer: name, reason: row.error })
   }
-  const found = search(catalog, name)
+  const found = yield* host.searchTools(name, { among: catalog })
   if (found.length > 0) return found
   const names = catalog.map((tool) => tool.name)
   return yield* new UnknownTool({ requested: name, suggestions: Suggest.near(name, names) })
