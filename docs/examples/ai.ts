@@ -1,5 +1,5 @@
 import { Console, Effect, Layer, Schema, Stream } from "effect"
-import { McpHost } from "effect-mcp-host"
+import { AuthContext, McpHost } from "effect-mcp-host"
 import { McpToolkit } from "effect-mcp-host/ai"
 import { ScriptedServer } from "effect-mcp-host/testing"
 import { Chat, LanguageModel, Tool, Toolkit } from "effect/ai"
@@ -18,6 +18,14 @@ const agent = Effect.gen(function* () {
     response = yield* chat.generateText({ prompt: [], toolkit })
   }
   return response.text
+})
+
+const tailored = McpToolkit.make({
+  visible: (tool, user) => tool.peer !== "billing" || user === "ann",
+  transform: ({ peer, localName }) =>
+    peer === "docs" && localName === "search"
+      ? { name: "search_docs", supply: { reader: AuthContext.Current.useSync(({ key }) => key) } }
+      : undefined
 })
 
 // An application provides a provider's model. This one searches once, then answers.
@@ -39,4 +47,5 @@ const Mcp = McpHost.layer({ peers: { docs: ScriptedServer.make({ tools: ["search
 await Effect.gen(function* () {
   yield* Console.log((yield* once).toolResults.map(({ result }) => JSON.stringify(result)))
   yield* Console.log(yield* agent)
+  yield* Console.log([...(yield* tailored).catalog.keys()])
 }).pipe(Effect.provide([Mcp, Model, Own.toLayer({ locale: () => Effect.succeed("en-GB") })]), Effect.runPromise)

@@ -4,11 +4,14 @@
  */
 import * as Effect from "effect/Effect"
 
-const maxLength = 63
 const digestLength = 14
+const stemLength = 46
 
-/** Words joined by single underscores, with at most one slash. Two or three underscores are left to mean more. */
-const plain = /^[A-Za-z][A-Za-z0-9]*(?:_[A-Za-z0-9]+)*(?:\/[A-Za-z0-9]+(?:_[A-Za-z0-9]+)*)?$/
+/** What OpenAI, Anthropic and Gemini all accept. */
+const accepted = /^[A-Za-z_][A-Za-z0-9_-]{0,63}$/
+
+/** Two underscores stand for the one slash of an address, and three come before a digest. */
+const ambiguous = /__|_\/|\/_|\/$|^\/|\/.*\//
 
 /** 72 bits of SHA-256: a server cannot search for a name that gives the digest of another's. */
 const digestOf = async (name: string): Promise<string> => {
@@ -22,29 +25,16 @@ const digestOf = async (name: string): Promise<string> => {
 const stemOf = (name: string): string =>
   name
     .replace(/[^A-Za-z0-9]+/g, "_")
-    .slice(-(maxLength - digestLength - 3))
+    .slice(-stemLength)
     .replace(/^[^A-Za-z]+|_$/g, "") || "tool"
 
-/** One bit for each hyphen or underscore, set for a hyphen, counting from the left. Always shorter than a digest. */
-const hyphensOf = (name: string): string =>
-  (name.match(/[_-]/g) ?? []).reduce((bits, sign, index) => (sign === "-" ? bits + 2 ** index : bits), 0).toString(36)
-
-/** The name in a form that can be read back, if it has one. */
-const spell = (name: string): string | undefined => {
-  const words = name.replaceAll("-", "_")
-  if (name.length > maxLength || !plain.test(words)) return undefined
-  const spelt = words.replace("/", "__") + (words === name ? "" : `___${hyphensOf(name)}`)
-  return spelt.length <= maxLength ? spelt : undefined
-}
-
 /**
- * A name that matches `^[A-Za-z][A-Za-z0-9_]{0,62}$`. `search` stays, `docs/search` becomes `docs__search`, and
- * `get-sum` becomes `get_sum___1`, whose end says where the hyphens were. Any other is cleaned and ends in `___` and a
- * digest. No name of one form can be a name of another.
+ * A name that matches `^[A-Za-z_][A-Za-z0-9_-]{0,63}$`. `get-sum` stays, and `docs/search` becomes `docs__search`. Any
+ * other, or one that has `__` itself, is cleaned and ends in `___` and a digest. So no two names give the same.
  */
 export const of = (catalogName: string): Effect.Effect<string> => {
-  const spelt = spell(catalogName)
-  return spelt === undefined
-    ? Effect.promise(async () => `${stemOf(catalogName)}___${await digestOf(catalogName)}`)
-    : Effect.succeed(spelt)
+  const spelt = catalogName.replace("/", "__")
+  return accepted.test(spelt) && !ambiguous.test(catalogName)
+    ? Effect.succeed(spelt)
+    : Effect.promise(async () => `${stemOf(catalogName)}___${await digestOf(catalogName)}`)
 }

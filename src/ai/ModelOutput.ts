@@ -1,81 +1,67 @@
 /** What a model is told of a call's result or failure. */
 import * as Prompt from "effect/ai/Prompt"
-import * as Base64 from "effect/encoding/Base64"
-import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
-import type { ToolCallError } from "../protocol/RoutingError.ts"
-import * as ExactJson from "../internal/ExactJson.ts"
-import { quote } from "../internal/Text.ts"
-import type * as Wire from "../protocol/Wire.ts"
+import * as SchemaGetter from "effect/SchemaGetter"
+import { excerpt } from "../internal/Text.ts"
+import * as Enforcement from "../peer/Enforcement.ts"
+import type { MissingCapability } from "../protocol/RequestError.ts"
+import type { CallError, ToolCallError, UnknownPeer } from "../protocol/RoutingError.ts"
+import * as Wire from "../protocol/Wire.ts"
+import * as ModelContent from "./ModelContent.ts"
 
-/** A failed call, as the model reads it. `_tag` is the host's error, or `ToolFailed` for a result with `isError`. */
+/** A failed call. `_tag` is the host's error, or `ToolFailed` for a result with `isError`. */
 export const Failure = Schema.Struct({
   _tag: Schema.String,
   outcome: Schema.Literals(["not-sent", "refused", "may-have-run"]),
-  message: Schema.String
+  message: Schema.String,
+  /** The whole result, if the tool gave one. It is for the application: the model reads the encoded form. */
+  result: Schema.optionalKey(Schema.Never).pipe(
+    Schema.decodeTo(Schema.optionalKey(Wire.CallToolResult), {
+      decode: SchemaGetter.omit(),
+      encode: SchemaGetter.omit()
+    })
+  )
 })
 
-/** A failed call, as the model reads it. */
+/** A failed call. */
 export type Failure = typeof Failure.Type
 
-/** A provider refuses the whole request over one file of a type that it does not take. */
-const portable = new Set(["image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf"])
+/** What a model is told when a person says no. */
+export const declined = "A person declined this call, so it did not run. Do not try it again unless they ask you to."
 
-const text = (value: string): Prompt.TextPart => Prompt.makePart("text", { text: value })
+/** A call that was not made. */
+export const notSent = (_tag: string, message: string): Failure => ({ _tag, outcome: "not-sent", message })
 
-/** As bytes, since a provider may take a string for a URL to fetch. */
-const file = (mediaType: string, base64: string): Prompt.ToolModelOutputPart => {
-  const data = portable.has(mediaType) ? Result.getOrUndefined(Base64.decode(base64)) : undefined
-  return data === undefined
-    ? text(`[${quote(mediaType)} content omitted]`)
-    : Prompt.makePart("file", { mediaType, data })
+/** Parts with no more than `length` characters of text. Past that, their text becomes one part, which `cut` shortens. */
+export const within = (
+  parts: ReadonlyArray<ModelContent.Part>,
+  length: number,
+  cut: (text: string) => string
+): ReadonlyArray<ModelContent.Part> => {
+  const texts = parts.flatMap((part) => (part.type === "text" ? [part.text] : []))
+  if (texts.reduce((total, text) => total + text.length + 1, -1) <= length) return parts
+  return [ModelContent.text(cut(texts.join("\n"))), ...parts.filter((part) => part.type !== "text")]
 }
 
-const partOf = (block: Wire.Content): Prompt.ToolModelOutputPart => {
-  switch (block.type) {
-    case "text":
-      return text(block.text)
-    case "image":
-    case "audio":
-      return file(block.mimeType, block.data)
-    case "resource": {
-      const { uri, mimeType = "application/octet-stream", blob, text: body = "" } = block.resource
-      return blob === undefined ? text(`Resource ${uri}:\n${body}`) : file(mimeType, blob)
-    }
-    case "resource_link": {
-      const { uri, name, description } = block
-      return text(`Link to a resource: ${JSON.stringify({ uri, name, description })}`)
-    }
-    default:
-      return text(`[${quote(block.type)} content omitted]`)
-  }
-}
-
-/** The content of a result, and its structured content if there is no text block. `_meta` is not for the model. */
-export const parts = ({ content, structuredContent }: Wire.CallToolResult): Array<Prompt.ToolModelOutputPart> => {
-  // Some providers refuse empty text.
-  const blocks = content.filter((block) => block.type !== "text" || block.text !== "")
-  const shown = blocks.map(partOf)
-  if (structuredContent !== undefined && !blocks.some((block) => block.type === "text")) {
-    shown.push(text(ExactJson.stringify(structuredContent)))
-  }
-  return shown.length === 0 ? [text("The tool returned no content.")] : shown
-}
-
-const asText = (result: Wire.CallToolResult): string => Prompt.toolModelOutputToText(parts(result))
+const asText = (result: Wire.CallToolResult): string => Prompt.toolModelOutputToText(ModelContent.parts(result))
 
 /** A result with `isError`, in the tool's own words. */
 export const toolFailure = (result: Wire.CallToolResult): Failure => ({
   _tag: "ToolFailed",
   outcome: "may-have-run",
-  message: asText(result)
+  message: asText(result),
+  result
 })
 
+/** How the host fails a call or a read. */
+export type HostError = ToolCallError | CallError | MissingCapability | UnknownPeer
+
 /** Some messages are for the operator. They hold stderr, addresses or other tools' names, which stay in the host. */
-const explain = (error: ToolCallError): string => {
+const explain = (error: HostError): string => {
   switch (error._tag) {
     case "UnknownTool":
       return "This tool is no longer offered."
+    case "UnknownPeer":
     case "UncertainName":
     case "PeerUnavailable":
     case "TransportError":
@@ -86,17 +72,20 @@ const explain = (error: ToolCallError): string => {
       return "The call was sent, and its answer was lost."
     case "InputFailed":
       return "The tool asked for input that could not be given."
+    case "CallDenied":
+      return Enforcement.wasDeclined(error) ? declined : `The call was denied: ${excerpt(error.reason)}.`
     default:
       return error.message
   }
 }
 
 /** An error of the host, with a warning where calling again could repeat an effect. */
-export const hostFailure = (error: ToolCallError): Failure => {
-  const { _tag, outcome } = error
+export const hostFailure = (error: HostError): Failure => {
+  const { _tag } = error
+  const outcome = "outcome" in error ? error.outcome : "not-sent"
   if (error._tag === "InvalidOutput") {
     const message = `The tool ran, but its output breaks its schema (${error.detail}). It returned:\n${asText(error.result)}`
-    return { _tag, outcome, message }
+    return { _tag, outcome, message, result: error.result }
   }
   const warning = outcome === "may-have-run" ? " The tool may have run: check its effect before you call it again." : ""
   return { _tag, outcome, message: explain(error) + warning }

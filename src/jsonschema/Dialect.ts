@@ -70,7 +70,7 @@ const normalizeKeywords = (node: Draft, dialect: Dialect): void => {
  * Leaving a rule out must only ever let more values pass. Under these keywords it could do the opposite, so they go
  * too, or are replaced by a looser one.
  */
-const loosen = (node: Draft, inexact: ReadonlySet<string>): void => {
+export const loosen = (node: Draft, inexact: ReadonlySet<string>): void => {
   if (inexact.has("not")) drop(node, "not")
   if (inexact.has("if")) drop(node, "if")
   if (inexact.has("contains")) drop(node, "maxContains")

@@ -1,5 +1,6 @@
 /** Reads the names and types of the parameters in a JSON Schema. A part that it cannot read allows any value. */
 import * as Predicate from "effect/Predicate"
+import * as Result from "effect/Result"
 import * as ExactJson from "../internal/ExactJson.ts"
 import * as Json from "../internal/Json.ts"
 import * as Text from "../internal/Text.ts"
@@ -29,28 +30,41 @@ export interface Parameters {
 
 const anything: ReadonlyArray<Shape> = [{ type: "any" }]
 const plainTypes = ["string", "number", "integer", "boolean", "null"] as const
-const listAt = (schema: unknown, key: string): ReadonlyArray<unknown> => {
+
+/** The array under a keyword, or an empty one. */
+export const listAt = (schema: unknown, key: string): ReadonlyArray<unknown> => {
   const value = Json.at(schema, [key])
   return Array.isArray(value) ? value : []
 }
 
+/** What a JSON Pointer into the same document, such as `#/$defs/a`, leads to. */
+export const resolve = (root: unknown, reference: unknown): unknown => {
+  if (!Predicate.isString(reference) || !/^#(?:\/|$)/.test(reference)) return undefined
+  const decoded = Result.getOrElse(
+    Result.try(() => decodeURIComponent(reference)),
+    () => reference
+  )
+  const path = decoded.split("/").map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"))
+  return Json.at(root, path.slice(1))
+}
+
 /** A schema and those that it includes by `allOf` or by a reference into the same document, each once. */
-const partsOf = (root: unknown, schema: unknown): Array<Json.JsonObject> => {
+export const partsOf = (root: unknown, schema: unknown): Array<Json.JsonObject> => {
   const parts = new Set([schema])
   for (const part of parts) {
-    const reference = Json.at(part, ["$ref"])
-    if (Predicate.isString(reference) && /^#(?:\/|$)/.test(reference)) {
-      const path = reference.split("/").map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"))
-      parts.add(Json.at(root, path.slice(1)))
-    }
+    parts.add(resolve(root, Json.at(part, ["$ref"])))
     for (const each of listAt(part, "allOf")) parts.add(each)
   }
   return [...parts].filter(Json.isObject)
 }
 
-const branchesOf = (schema: unknown): Array<unknown> => [...listAt(schema, "anyOf"), ...listAt(schema, "oneOf")]
-const propertiesOf = ({ properties }: Json.JsonObject): Array<[string, unknown]> =>
+/** The alternatives of a schema. */
+export const branchesOf = (schema: unknown): Array<unknown> => [...listAt(schema, "anyOf"), ...listAt(schema, "oneOf")]
+
+/** The properties that a schema itself declares. */
+export const propertiesOf = ({ properties }: Json.JsonObject): Array<[string, unknown]> =>
   Json.isObject(properties) ? Object.entries(properties) : []
+
 const first = (parts: ReadonlyArray<Json.JsonObject>, key: string): unknown => parts.find((part) => key in part)?.[key]
 
 const fieldsOf = (
@@ -109,6 +123,14 @@ export const of = (schema: Json.JsonObject): Parameters => {
   if (first(parts, "patternProperties") !== undefined) return { named, others: anything }
   return { named, others: extra === false ? [] : shapesOf(schema, extra) }
 }
+
+/** Whether one of these shapes is of this type. */
+export const allows = (shapes: ReadonlyArray<Shape>, type: Shape["type"]): boolean =>
+  shapes.some((shape) => shape.type === type)
+
+/** The shapes of the items, where a value of these shapes is an array. */
+export const itemsOf = (shapes: ReadonlyArray<Shape>): ReadonlyArray<Shape> =>
+  shapes.flatMap((shape) => (shape.type === "array" ? shape.items : []))
 
 const describeField = ({ name, required, shapes }: Parameter): string =>
   `${Text.excerpt(name, 60)}${required ? "" : "?"}: ${describe(shapes)}`

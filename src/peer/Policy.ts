@@ -33,7 +33,7 @@ export const deny = (reason: string): Decision => ({ _tag: "Deny", reason })
 /** Both run as the caller, while the call's deadlines are paused. If either fails, the call is denied. */
 export interface Rules<R = never> {
   readonly decide: (request: Request) => Effect.Effect<Decision, unknown, R>
-  /** Asks a person. Without it, `ask` denies. */
+  /** Asks a person. Without it, `ask` denies, unless the call comes from a toolkit with `approvals`. */
   readonly confirm?: ((request: Request, reason: string) => Effect.Effect<boolean, unknown, R>) | undefined
 }
 

@@ -86,7 +86,9 @@ const enforce = Effect.fnUntraced(function* (
   call.approvedLogin = yield* Login.read(call, session.currentLogin)
   if (toolCall.approved?.owner === call.owner && Json.equals(toolCall.approved.request, request)) return
 
-  yield* Call.withDeadlinePaused(call, Enforcement.enforce(policies, request))
+  const login =
+    call.owner.token === undefined ? (session.loginId ?? Effect.undefined) : Effect.succeed(call.owner.token)
+  yield* Call.withDeadlinePaused(call, Enforcement.enforce(policies, request, login))
   yield* Login.expect(call, session.currentLogin, call.approvedLogin)
   toolCall.approved = { request, owner: call.owner }
 })
@@ -109,7 +111,7 @@ const authorize = (
     toolCall.effect = Replay.isRepeatable(tool, isTrusted, toolCall.idempotent) ? "idempotent" : "write"
     // The server that came back may no longer say that the tool is safe to repeat.
     if (lost !== undefined && toolCall.effect === "write") return Effect.fail(lost)
-    if (policies.length === 0) return Effect.succeed(tool)
+    if (policies.length === 0 && !Enforcement.isDryRun(call.services)) return Effect.succeed(tool)
 
     const [version, approved] = [session.changes.version("tools"), toolCall.approved]
     return Effect.flatMap(enforce(toolCall, policies, tool, session, call), () =>

@@ -1,33 +1,13 @@
 import { describe, expect, it } from "@effect/vitest"
-import { Effect, Logger, Schema, Stream } from "effect"
-import { AuthContext, McpHost, Policy, Wire } from "effect-mcp-host"
+import { Effect, Logger, Schema } from "effect"
+import { McpHost, Policy, Wire } from "effect-mcp-host"
 import { McpToolkit } from "effect-mcp-host/ai"
 import { Reply, ScriptedServer } from "effect-mcp-host/testing"
-import { LanguageModel, Prompt, Tool, Toolkit } from "effect/ai"
+import { Prompt, Tool, Toolkit } from "effect/ai"
 import { advance, hostOf } from "../support.ts"
+import { as, turn, using, usingUsers } from "./support.ts"
 
-type Call = [name: string, params?: unknown]
-
-/** One turn of a model that makes these calls: the tools that it was offered, and the results in the order of the calls. */
-const turn = Effect.fnUntraced(function* (toolkit, ...calls: Array<Call>) {
-  let offered: ReadonlyArray<Tool.Any> = []
-  const model = yield* LanguageModel.make({
-    generateText: ({ tools }) => {
-      offered = tools
-      return Effect.succeed(calls.map(([name, params = {}], i) => ({ type: "tool-call", id: `${i}`, name, params })))
-    },
-    streamText: () => Stream.empty
-  })
-  const response = yield* model.generateText({ prompt: "Go.", toolkit })
-  return { offered, response, results: response.toolResults.toSorted((a, b) => Number(a.id) - Number(b.id)) }
-})
-
-const using = <A, E, R>(peers: object, body: Effect.Effect<A, E, R>, options = {}) =>
-  Effect.flatMap(hostOf(peers, options), (host) => Effect.provideService(body, McpHost.McpHost, host))
-const usingUsers = <A, E, R>(peers: object, body: Effect.Effect<A, E, R>) =>
-  AuthContext.operator(using(peers, body, { multiUser: true }))
-const names = Effect.map(McpToolkit.all, ({ tools }) => Object.keys(tools))
-const as = (key: string) => AuthContext.provide({ key })
+const names = Effect.map(McpToolkit.all, ({ catalog }) => [...catalog.keys()])
 
 describe("McpToolkit", () => {
   it.effect("holds its calls to a policy that its Effect was given", () =>
@@ -45,7 +25,7 @@ describe("McpToolkit", () => {
 
   it.effect("lets generateText use a modern and a legacy server that share a tool name", () =>
     Effect.gen(function* () {
-      const inputSchema = { $schema: "http://json-schema.org/draft-07/schema#", type: "object", "x-vendor": [null] }
+      const inputSchema = { type: "object", properties: {}, "x-vendor": [null] }
       const tools = [{ name: "search", description: "Finds.", inputSchema }]
       const peers = {
         docs: ScriptedServer.make({ name: "new", tools }).peer(),
@@ -57,14 +37,15 @@ describe("McpToolkit", () => {
       )
       expect(offered.map((tool) => [tool.name, tool.description, Tool.getJsonSchema(tool)])).toEqual([
         ["search", "Finds.", inputSchema],
-        ["old__search", "Finds.", inputSchema]
+        ["old__search", "Finds.", inputSchema],
+        ["mcp___read_result", expect.any(String), expect.any(Object)]
       ])
       expect(results.map(({ result }) => result.structuredContent)).toEqual([
         { server: "new", tool: "search", arguments: { q: 1 } },
         { server: "old", tool: "search", arguments: { q: null } }
       ])
       const next = Prompt.fromResponseParts(response.content).content.at(-1)
-      expect(next.content.map((part) => Prompt.toolModelOutputToText(part.modelOutput)).sort()).toEqual([
+      expect(next.content.map((part) => Prompt.toolModelOutputToText(part.modelOutput.slice(0, 1))).sort()).toEqual([
         "new:search",
         "old:search"
       ])
@@ -111,8 +92,8 @@ describe("McpToolkit", () => {
     Effect.gen(function* () {
       const servers = [0, 1].map(() => ScriptedServer.make({ kind: "http", tools: ["echo"] }))
       const hosts = yield* Effect.forEach(servers, (server) => hostOf({ p: server.peer() }, { multiUser: true }))
-      const tools = Effect.succeed(yield* as("ann")(hosts[0].tools))
-      const [first, second] = hosts.map((host) => ({ ...host, tools }))
+      const available = Effect.succeed(yield* as("ann")(hosts[0].toolsWithin(1000)))
+      const [first, second] = hosts.map((host) => ({ ...host, toolsWithin: () => available }))
       const toolkit = McpToolkit.make()
       for (const [host, user] of [
         [first, "ann"],
@@ -179,7 +160,7 @@ describe("McpToolkit", () => {
     return usingUsers(
       { api: server.peer() },
       Effect.gen(function* () {
-        expect(yield* as("ann")(names)).toEqual([expect.stringMatching(/^a_b___/), "secret"])
+        expect(yield* as("ann")(names)).toEqual(["a-b", "secret"])
         const bob = yield* as("bob")(McpToolkit.all)
         expect([...bob.catalog.values()].map(({ name }) => name)).toEqual(["a.b"])
         expect(yield* names).toEqual([])
@@ -205,7 +186,7 @@ describe("McpToolkit", () => {
       const hidden = { name: "redraw", inputSchema: {}, _meta: { ui: { visibility: ["app"] } } }
       const server = ScriptedServer.make({ tools: ["read", "write", hidden] })
       const toolkit = yield* using({ fs: server.peer() }, McpToolkit.make({ filter: ({ name }) => name !== "write" }))
-      expect(Object.keys(toolkit.tools)).toEqual(["read"])
+      expect(Object.keys(toolkit.tools)).toEqual(["read", "mcp___read_result"])
     })
   )
 

@@ -1,0 +1,141 @@
+/** From what a model asked for to a call through the host. */
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import type { KeyValueStore } from "effect/persistence/KeyValueStore"
+import { Current } from "../auth/CurrentContext.ts"
+import type { Host } from "../host/Host.ts"
+import type { JsonObject } from "../internal/Json.ts"
+import { quote } from "../internal/Text.ts"
+import * as Parameters from "../jsonschema/Parameters.ts"
+import { Approver, type Question } from "../peer/Enforcement.ts"
+import type * as Wire from "../protocol/Wire.ts"
+import * as Approvals from "./Approvals.ts"
+import * as ModelArguments from "./ModelArguments.ts"
+import * as ModelOutput from "./ModelOutput.ts"
+import type { Offer } from "./Offer.ts"
+import type { Budget, Options } from "./Options.ts"
+import type { ResultStore } from "./ResultStore.ts"
+
+/** What all toolkits of one `make` on one host are built on. It holds nothing of any one user. */
+export interface Deps {
+  readonly host: Host
+  readonly options: Options
+  readonly budget: Budget
+  readonly results: ResultStore
+}
+
+/** A call that a model asked for. */
+export interface Request {
+  readonly offer: Offer
+  readonly params: unknown
+}
+
+const parameters = new WeakMap<Offer, Parameters.Parameters>()
+
+/** Whether the fiber's user is shown a tool. */
+export const isVisible = ({ visible }: Options, { tool }: Offer, user: string): Effect.Effect<boolean> => {
+  const answer = visible === undefined || visible(tool, user)
+  return Effect.isEffect(answer) ? answer : Effect.succeed(answer)
+}
+
+/** The error of whatever fetches a value may hold a secret, so it goes to the log and not to the model. */
+const supplied = (name: string, value: unknown): Effect.Effect<unknown, ModelOutput.Failure> =>
+  Effect.isEffect(value)
+    ? Effect.catchCause(value as Effect.Effect<unknown, unknown>, (cause) =>
+        Effect.andThen(
+          Effect.logError(`The argument ${quote(name)} could not be supplied.`, Cause.squash(cause)),
+          Effect.fail(ModelOutput.notSent("InvalidRequest", "The application could not complete the arguments."))
+        )
+      )
+    : Effect.succeed(value)
+
+const argumentsOf = Effect.fnUntraced(function* (
+  options: Options,
+  { offer, params }: Request
+): Effect.fn.Return<JsonObject, ModelOutput.Failure> {
+  if (!(yield* isVisible(options, offer, (yield* Current).key)))
+    return yield* Effect.fail(ModelOutput.notSent("UnknownTool", "This tool is no longer offered."))
+  const known = parameters.get(offer) ?? Parameters.of(offer.tool.inputSchema)
+  parameters.set(offer, known)
+  const given = yield* Effect.mapError(
+    Effect.fromResult(ModelArguments.read(known, params, offer.originalNames)),
+    (why) => ModelOutput.notSent("InvalidRequest", why)
+  )
+  const args = new Map(Object.entries(given))
+  for (const [name, source] of Object.entries(offer.supply)) {
+    const value = yield* supplied(name, source)
+    if (value === undefined) args.delete(name)
+    else args.set(name, value)
+  }
+  return Object.fromEntries(args)
+})
+
+const send = ({ host, options }: Deps, request: Request, approver: Approver | undefined) =>
+  Effect.flatMap(argumentsOf(options, request), (args) => {
+    const { tool } = request.offer
+    const sent = host.callTool(tool.name, args, options.callOptions?.(tool))
+    return Effect.mapError(Effect.provideService(sent, Approver, approver), ModelOutput.hostFailure)
+  })
+
+/**
+ * The calls that are about to be made without a person being asked. Some providers repeat ids, so such a call must not
+ * use the record of an earlier one, which may have been declined.
+ */
+const unasked = new Set<string>()
+const maxUnasked = 10_000
+
+const keyOf = (callId: string | undefined): Effect.Effect<string> =>
+  Current.useSync(({ key }) => JSON.stringify([key, callId]))
+
+const approverOf = (store: KeyValueStore, callId: string | undefined): Effect.Effect<Approver> =>
+  Effect.map(keyOf(callId), (key) => {
+    const wasAsked = !unasked.delete(key) && callId !== undefined
+    return {
+      isDryRun: false,
+      findRefusal: (question) =>
+        wasAsked ? Approvals.take(store, callId, question) : Effect.succeed(Approvals.missing(question))
+    }
+  })
+
+/** Makes the call. `callId` is the model's id for it, under which it may have been approved. */
+export const run = Effect.fnUntraced(function* (
+  deps: Deps,
+  request: Request,
+  callId: string | undefined
+): Effect.fn.Return<Wire.CallToolResult, ModelOutput.Failure> {
+  const { approvals } = deps.options
+  const result = yield* send(deps, request, approvals && (yield* approverOf(approvals, callId)))
+  return result.isError === true ? yield* Effect.fail(ModelOutput.toolFailure(result)) : result
+})
+
+/** What a person would have to approve, if anything. Nothing is sent. A call that fails here fails again when it is made. */
+export const questionOf = (deps: Deps, request: Request): Effect.Effect<Question | undefined> =>
+  Effect.suspend(() => {
+    let asked: Question | undefined
+    const findRefusal = (question: Question) =>
+      Effect.as(
+        Effect.sync(() => (asked = question)),
+        undefined
+      )
+    return Effect.map(Effect.ignore(send(deps, request, { isDryRun: true, findRefusal })), () => asked)
+  })
+
+/** Whether a person has to approve the call first. If the store fails they are not asked, and the call is denied. */
+export const needsApproval = Effect.fnUntraced(function* (
+  deps: Deps,
+  store: KeyValueStore,
+  request: Request,
+  callId: string
+): Effect.fn.Return<boolean> {
+  const question = yield* questionOf(deps, request)
+  const isAsked =
+    question !== undefined &&
+    (yield* Approvals.record(store, callId, question).pipe(
+      Effect.tapError((error) => Effect.logError("A request for approval could not be stored.", error)),
+      Effect.isSuccess
+    ))
+  const key = yield* keyOf(callId)
+  if (isAsked) unasked.delete(key)
+  else if (unasked.add(key).size > maxUnasked) unasked.delete(unasked.values().next().value ?? "")
+  return isAsked
+})

@@ -1,0 +1,89 @@
+/** One catalog tool as a model is offered it. It holds nothing of any user. */
+import * as Effect from "effect/Effect"
+import * as Result from "effect/Result"
+import type { Tool } from "../host/Host.ts"
+import * as Json from "../internal/Json.ts"
+import * as Text from "../internal/Text.ts"
+import * as ProviderSchema from "../jsonschema/ProviderSchema.ts"
+import * as ModelContent from "./ModelContent.ts"
+import * as ModelName from "./ModelName.ts"
+import type { Changes, Options } from "./Options.ts"
+
+/** A tool, and what the model sees of it. */
+export interface Offer {
+  readonly tool: Tool
+  /** The tool under its model name, with the description and the schema that the provider gets. */
+  readonly shown: Tool
+  /** Whether the application chose its name. */
+  readonly isRenamed: boolean
+  readonly originalNames: ProviderSchema.ProviderSchema["originalNames"]
+  readonly supply: Json.JsonObject
+  /** The length of its definition. */
+  readonly length: number
+}
+
+/** A tool that cannot be offered, and why. */
+export interface Refusal {
+  readonly tool: Tool
+  readonly reason: string
+}
+
+const maxDescriptionLength = 20_000
+
+/** The MCP Apps extension lets a server keep a tool for its own user interface. */
+const isForModels = (tool: Tool): boolean => {
+  const visibility = Json.at(tool._meta, ["ui", "visibility"])
+  return !Array.isArray(visibility) || visibility.includes("model")
+}
+
+/** The offer of a tool, or nothing if it is filtered out. Whatever is wrong with it costs no other tool. */
+export const make = Effect.fnUntraced(function* (
+  tool: Tool,
+  { filter, transform }: Options
+): Effect.fn.Return<Result.Result<Offer, Refusal> | undefined> {
+  if (!isForModels(tool) || (filter !== undefined && !filter(tool))) return undefined
+  const rewritten = Result.flatMap(
+    Result.try({
+      try: (): Changes => transform?.(tool) ?? {},
+      catch: (cause) => `transform failed: ${Text.reasonOf(cause)}`
+    }),
+    (changes) =>
+      Result.map(
+        ProviderSchema.of(changes.inputSchema ?? tool.inputSchema, Object.keys(changes.supply ?? {})),
+        (made) => ({
+          ...changes,
+          ...made
+        })
+      )
+  )
+  if (Result.isFailure(rewritten)) return Result.fail({ tool, reason: rewritten.failure })
+  const { name: chosen, description: given, schema: inputSchema, originalNames, supply = {} } = rewritten.success
+  const name = yield* ModelName.of(chosen ?? tool.name)
+  const whole = given ?? tool.description ?? tool.title
+  const description = whole && ModelContent.shorten(whole, maxDescriptionLength)
+  const shown = {
+    peer: tool.peer,
+    localName: chosen ?? tool.localName,
+    name,
+    inputSchema,
+    ...(description && { description })
+  }
+  const length = JSON.stringify({ name, description, inputSchema }).length
+  return Result.succeed({ tool, shown, isRenamed: chosen !== undefined, originalNames, supply, length })
+})
+
+/** The offers by model name. A name that the application chose wins over a server's; one that it gave twice is nobody's. */
+export const byName = (
+  offers: ReadonlyArray<Offer>
+): { readonly named: ReadonlyMap<string, Offer>; readonly refusals: ReadonlyArray<Refusal> } => {
+  const chosen = new Map<string, number>()
+  for (const { shown, isRenamed } of offers) if (isRenamed) chosen.set(shown.name, (chosen.get(shown.name) ?? 0) + 1)
+  const named = new Map<string, Offer>()
+  const refusals: Array<Refusal> = []
+  for (const offer of offers) {
+    const { name } = offer.shown
+    if ((chosen.get(name) ?? 0) === (offer.isRenamed ? 1 : 0)) named.set(name, offer)
+    else refusals.push({ tool: offer.tool, reason: `transform gave another tool the name ${Text.quote(name)}` })
+  }
+  return { named, refusals }
+}
