@@ -1,5 +1,6 @@
 /** What a host tells one audience: a user, the operator, or everyone. */
 import { Broadcast } from "../internal/Broadcast.ts"
+import * as Json from "../internal/Json.ts"
 import type { NoticeLog } from "../peer/NoticeLog.ts"
 import * as Notice from "../protocol/Notice.ts"
 import type * as Wire from "../protocol/Wire.ts"
@@ -40,6 +41,18 @@ export class Events {
 /** Kept for each peer, so that a noisy one cannot push out another's. */
 const noticesKept = 50
 
+/** By a peer's log: its latest notice of each kind. */
+const latest = new WeakMap<NoticeLog, Map<string, Notice.Notice>>()
+
+/** Most users get the same notices about a peer, and so hold one copy of each. */
+const share = (log: NoticeLog, notice: Notice.Notice): Notice.Notice => {
+  const byTag = latest.get(log) ?? new Map<string, Notice.Notice>()
+  const known = byTag.get(notice._tag)
+  if (known?.message === notice.message && Json.equals(known, notice)) return known
+  latest.set(log, byTag.set(notice._tag, notice))
+  return notice
+}
+
 /** Publishes one peer's notices and log messages to one audience, and keeps the recent notices. */
 export class Reporter {
   readonly #peer: string
@@ -58,7 +71,7 @@ export class Reporter {
   /** Raises a notice, unless it is among the recent ones. */
   readonly notice = (data: Notice.NoticeData): void => {
     const recent = (this.#recent ??= new Map())
-    const value = Notice.make(this.#peer, data)
+    const value = share(this.#log, Notice.make(this.#peer, data))
     const key = data._tag === "PeerDown" ? `${data.restarts} ${data.error}` : value.message
     if (recent.has(key)) return
     if (recent.size === noticesKept) recent.delete(recent.keys().next().value ?? "")

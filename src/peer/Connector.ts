@@ -90,6 +90,8 @@ export const unusable = (error: InvalidConfig): Transport["Service"] => ({
   connect: () => Effect.fail(error)
 })
 
+const maxSharedRules = 16
+
 const decodeLog = Decode.make(Wire.LogMessage)
 
 /** Opens one connection, on which no message has been sent yet. */
@@ -164,11 +166,19 @@ export const make = Effect.fnUntraced(function* (
   const shownModern = new Set<string>()
   const distrustingSilence = new WeakSet<Owner>()
 
+  /** Every user's negotiation is kept for `explain`, and most are decided by the same few rules. */
+  const rules = new Map<string, string>()
+  const shared = (step: StepData): StepData => {
+    if (step._tag !== "Decided") return step
+    if (rules.size < maxSharedRules && !rules.has(step.rule)) rules.set(step.rule, step.rule)
+    return { ...step, rule: rules.get(step.rule) ?? step.rule }
+  }
+
   const open = Effect.fnUntraced(function* (request: OpenOptions) {
     const { owner, isShared, extraMs, notice, stderr } = request
     const target = stderr === undefined || isHttp ? base : { ...base, transport: Stderr.divert(transport, stderr) }
     const startedAt = Timer.now(clock)
-    const record = (step: StepData): void => request.step({ atMs: Timer.now(clock) - startedAt, ...step })
+    const record = (step: StepData): void => request.step({ atMs: Timer.now(clock) - startedAt, ...shared(step) })
 
     const { rpc, era } = yield* telemetry.negotiation(
       Negotiation.negotiate({

@@ -263,7 +263,6 @@ export type Lists = <K extends ListKind>(kind: K) => ListSync<K>
 
 /** No list has been fetched yet. */
 export const make = (deps: Deps): Lists => {
-  const lists = new Map<ListKind, unknown>()
-  return <K extends ListKind>(kind: K) =>
-    (lists.get(kind) ?? lists.set(kind, new ListSync(kind, deps)).get(kind)) as ListSync<K>
+  const lists: Partial<Record<ListKind, unknown>> = {}
+  return <K extends ListKind>(kind: K) => (lists[kind] ??= new ListSync(kind, deps)) as ListSync<K>
 }
