@@ -1,4 +1,5 @@
 /** Finds out which era a server speaks, without ever being led into a downgrade. */
+import * as Context from "effect/Context"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -14,6 +15,7 @@ import type { DeliveryError } from "../protocol/RequestError.ts"
 import { TransportError } from "../protocol/RequestError.ts"
 import type { StepData } from "../protocol/Step.ts"
 import * as Text from "../internal/Text.ts"
+import { ConnectTimeoutMs } from "../transport/http/ClientDefaults.ts"
 import * as Answers from "./Answers.ts"
 import * as Call from "../rpc/Call.ts"
 import type * as Era from "./Era.ts"
@@ -53,7 +55,9 @@ const ask = Effect.fnUntraced(function* (
   build: (call: Call.Call) => Exchange,
   heard?: (answer: Probe.Answer) => void
 ): Effect.fn.Return<Probe.Answer> {
-  const exchange = build(Call.make(target, yield* Effect.context<never>(), owner, timeoutMs, Infinity))
+  // A connection that is never made must fail before the deadline, at which it would count as silence.
+  const services = Context.add(yield* Effect.context<never>(), ConnectTimeoutMs, 0.8 * timeoutMs)
+  const exchange = build(Call.make(target, services, owner, timeoutMs, Infinity))
   let id: number | undefined
   const watcher = {
     sent: (assigned: number, text: string) =>
