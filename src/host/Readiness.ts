@@ -28,7 +28,7 @@ export const hasTried = ({ supervisor: { state }, lists }: ContextPeer, kind: Ki
 export const staysIdle = ({ supervisor, hosted, saved }: ContextPeer, kind: Kind): boolean =>
   supervisor.state._tag === "Idle" &&
   (hosted.isLazy || supervisor.lastSession !== undefined) &&
-  saved?.get(kind) !== undefined
+  saved?.isFresh(kind) === true
 
 /** Whether `updateCatalog` has nothing to do. */
 export const isFresh = (peer: ContextPeer, kind: Kind, reader: Context.Context<never>): boolean => {
@@ -74,7 +74,7 @@ export const updateList = Effect.fnUntraced(function* (peer: ContextPeer, kind: 
 /** As `updateList`, but where a saved list can be shown nobody waits, and a peer that stays idle is not started. */
 export const updateCatalog = (peer: ContextPeer, kind: Kind): Effect.Effect<void> =>
   Effect.suspend(() => {
-    if (peer.saved?.get(kind) === undefined) return updateList(peer, kind)
+    if (peer.saved?.isFresh(kind) !== true) return updateList(peer, kind)
     if (!staysIdle(peer, kind)) peer.fork(updateList(peer, kind))
     return Effect.void
   })

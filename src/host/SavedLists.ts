@@ -83,17 +83,22 @@ export class SavedLists {
     this.isRestored = this.#store === undefined
   }
 
-  /** The list to show while there is no live one, unless the peer has failed or the list is known to be out of date. */
+  /** The list to show while there is no live one, unless the peer has failed. */
   get<K extends Kind>(kind: K): Saved<Listing.Items[K]> | undefined {
     const { supervisor, lists } = this.#peer
     const { state } = supervisor
-    const saved = this.#lists[kind]
     const isWaiting =
       state._tag === "Ready"
         ? lists(kind).answerFrom(supervisor.session) === undefined
         : state._tag === "Idle" || (state._tag === "Connecting" && state.isFirst)
-    if (saved === undefined || !isWaiting || this.#isTooOld(saved.savedAt)) return undefined
-    return saved.session !== undefined && lists(kind).isBehind(saved.session) ? undefined : saved
+    return isWaiting ? this.#lists[kind] : undefined
+  }
+
+  /** Whether there is such a list, and it is neither too old nor known to have changed. */
+  isFresh(kind: Kind): boolean {
+    const saved = this.get(kind)
+    if (saved === undefined || this.#isTooOld(saved.savedAt)) return false
+    return saved.session === undefined || !this.#peer.lists(kind).isBehind(saved.session)
   }
 
   /** Who had its bare names in earlier runs. It says so once. */

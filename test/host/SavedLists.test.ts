@@ -269,6 +269,23 @@ describe("an entry", () => {
     })
   )
 
+  it.effect("that expires while a listing waits for another peer is still in that listing", () =>
+    Effect.gen(function* () {
+      const { run, host: open } = storeOf()
+      const slow = gate()
+      const { peers, b } = serversOf({
+        a: { tools: ["x"] },
+        b: { tools: ["y"], on: { "tools/list": () => slow.wait } }
+      })
+      const options = { savedLists: { maxAge: 1000 } }
+      yield* run({ a: peers.a }, tools, options)
+      const listing = yield* Effect.forkChild(tools(yield* open(peers, options)))
+      yield* eventually(() => expect(b.received("tools/list")).toHaveLength(1))
+      yield* Effect.andThen(advance(2000), slow.open)
+      expect(yield* Fiber.join(listing)).toEqual(["x", "y"])
+    })
+  )
+
   it.effect.each([
     ["cut off", (entry) => entry.slice(0, 40)],
     ["empty", () => ""],
