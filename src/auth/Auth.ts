@@ -4,13 +4,15 @@ import type { HttpClient } from "effect/http/HttpClient"
 import type { KeyValueStore } from "effect/persistence/KeyValueStore"
 import * as Redacted from "effect/Redacted"
 import { Unauthorized } from "../protocol/RequestError.ts"
-import type { Authorize } from "../transport/http/Authorizer.ts"
+import type { Authorize, Target } from "../transport/http/Authorizer.ts"
 import * as Bearer from "./Bearer.ts"
 import type * as ClientCredentials from "./oauth/ClientCredentials.ts"
-import type * as OAuthLogin from "./oauth/Login.ts"
+import type * as Enterprise from "./oauth/Enterprise.ts"
+import type { LoginOptions } from "./oauth/Options.ts"
+import type * as WorkloadIdentity from "./oauth/WorkloadIdentity.ts"
 
 export type { Authorizer, Challenge, Target } from "../transport/http/Authorizer.ts"
-export { Browser, BrowserError, type Login, type Visit } from "./oauth/Browser.ts"
+export { Browser, BrowserError, type DevicePrompt, type Login, type Visit } from "./oauth/Browser.ts"
 export { type Lock, type LockHandle, TokenLock } from "./oauth/TokenLock.ts"
 
 const loadOAuth = Effect.promise(() => import("./oauth/OAuth.ts"))
@@ -19,10 +21,16 @@ const loadOAuth = Effect.promise(() => import("./oauth/OAuth.ts"))
 export type Auth<R = never> = Authorize<R | HttpClient>
 
 /** Settings for signing a person in. */
-export type OAuthOptions = OAuthLogin.Options
+export type OAuthOptions = LoginOptions
 
 /** Settings for a client that acts for itself. */
 export type ClientCredentialsOptions = ClientCredentials.Options
+
+/** Settings for a workload that its platform vouches for. */
+export type WorkloadIdentityOptions<R = never> = WorkloadIdentity.Options<R>
+
+/** Settings for enterprise-managed authorization. */
+export type EnterpriseOptions<R = never> = Enterprise.Options<R>
 
 /** Sends a token that comes from elsewhere. An Effect runs for each request, in the caller's authorization context. */
 export const bearer =
@@ -34,20 +42,34 @@ export const bearer =
  * Signs a person in once the server asks for it, and keeps the tokens in the `KeyValueStore`. Without a `Browser`,
  * stored tokens are used and refreshed, and a needed login is `Unauthorized` for the reason `needs-login`.
  */
-export const oauth =
-  (options: OAuthOptions = {}): Auth<KeyValueStore> =>
-  (target) =>
-    Effect.flatMap(loadOAuth, (OAuth) => OAuth.make(target, options))
+export const oauth = (options: OAuthOptions = {}): Auth<KeyValueStore> =>
+  Object.assign((target: Target) => Effect.flatMap(loadOAuth, (OAuth) => OAuth.make(target, options)), {
+    logins: (target: Target) => Effect.flatMap(loadOAuth, (OAuth) => OAuth.logins(target, options))
+  })
 
-/** Gets tokens with no person present, by a secret or a signed JWT. Set `issuer`, or the server chooses who sees them. */
-export const clientCredentials = (options: ClientCredentialsOptions): Auth => {
-  // Made once, since it remembers for all connections which issuer the credentials belong to, and their scopes.
-  let made: Promise<Auth> | undefined
-  const load = Effect.promise(() => (made ??= import("./oauth/ClientCredentials.ts").then(({ make }) => make(options))))
-  return (target) => Effect.flatMap(load, (auth) => auth(target))
+/** Loads on first use, and only once, since its connections share what they learn: the issuer, and their scopes. */
+const lazily = <R>(load: () => Promise<Auth<R>>): Auth<R> => {
+  let made: Promise<Auth<R>> | undefined
+  return (target) =>
+    Effect.flatMap(
+      Effect.promise(() => (made ??= load())),
+      (auth) => auth(target)
+    )
 }
 
-/** Forgets the current context's tokens for a server, and says whether there were any. They are not revoked. */
+/** Gets tokens with no person present, by a secret or a signed JWT. Set `issuer`, or the server chooses who sees them. */
+export const clientCredentials = (options: ClientCredentialsOptions): Auth =>
+  lazily(async () => (await import("./oauth/ClientCredentials.ts")).make(options))
+
+/** Gets tokens for the JWT that a platform such as Kubernetes gives a workload. No secret has to be kept. */
+export const workloadIdentity = <R = never>(options: WorkloadIdentityOptions<R>): Auth<R> =>
+  lazily<R>(async () => (await import("./oauth/WorkloadIdentity.ts")).make(options))
+
+/** Gets tokens for a person who has signed in to the organization's identity provider, with no further login. */
+export const enterprise = <R = never>(options: EnterpriseOptions<R>): Auth<R> =>
+  lazily<R>(async () => (await import("./oauth/Enterprise.ts")).make(options))
+
+/** Forgets the current context's tokens for a server, and says whether there were any. `host.logout` revokes them too. */
 export const logout = (options: {
   readonly url: string | URL
   /** The name of the one peer to sign out. By default, every peer on that URL. */

@@ -1,5 +1,6 @@
 /** Resolves an entry that has a URL. */
 import * as Effect from "effect/Effect"
+import * as Record from "effect/Record"
 import * as Redacted from "effect/Redacted"
 import type { OAuthOptions } from "../auth/Auth.ts"
 import { scopesOf } from "../auth/WwwAuthenticate.ts"
@@ -74,7 +75,13 @@ const oauthOf: Resolver<OAuthOptions | undefined> = Effect.fnUntraced(function* 
     clientMetadataUrl: yield* field("clientMetadataUrl"),
     issuer: yield* field("issuer"),
     redirectUri: (yield* field("redirectUri")) ?? callback,
-    scopes: scopes?.flatMap(scopesOf)
+    scopes: scopes?.flatMap(scopesOf),
+    assumePkce: oauth.assumePkce,
+    resource: oauth.resource,
+    dpop: oauth.dpop,
+    authorizationParams: yield* optional(oauth.authorizationParams, (parameters) =>
+      Effect.all(Record.map(parameters, (value, name) => text(state, `oauth.authorizationParams.${name}`, value)))
+    )
   }
 })
 

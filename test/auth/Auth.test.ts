@@ -1,6 +1,6 @@
 /** Authorization through a whole host. */
 import { expect, vi } from "@effect/vitest"
-import { Auth, AuthContext, McpHost, Peer } from "effect-mcp-host"
+import { Auth, McpHost, Peer } from "effect-mcp-host"
 import { NodeBrowser, NodeHttp, NodeTokenStore } from "effect-mcp-host/node"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
@@ -14,15 +14,15 @@ import { join } from "node:path"
 import { promisify } from "node:util"
 import { barrier, folder, once, scenario, withPerson } from "./Driver.ts"
 
-const hostAt = (url: string, options?: Partial<Peer.HttpOptions>, multiUser = false) =>
-  Effect.provide(McpHost.layer({ multiUser, peers: { docs: Peer.http({ ...options, url, auth: Auth.oauth() }) } }))
+const hostAt = (url: string, options?: Partial<Peer.HttpOptions>) =>
+  Effect.provide(McpHost.layer({ peers: { docs: Peer.http({ ...options, url, auth: Auth.oauth() }) } }))
 
 const whoami = McpHost.McpHost.use((host) => host.callTool("docs/whoami")).pipe(
   Effect.map(({ content }) => (content[0] as { text: string }).text)
 )
 
-const caller = (url: string, directory: string) =>
-  promisify(execFile)(process.execPath, [join(import.meta.dirname, "caller.mjs"), url, directory])
+const caller = (url: string, directory: string, speed = 1) =>
+  promisify(execFile)(process.execPath, [join(import.meta.dirname, "caller.mjs"), url, directory, String(speed)])
 
 scenario("two processes that hold one expired token refresh it once, and both go on", function* ({ as, mcp, url }) {
   const directory = yield* folder
@@ -40,42 +40,30 @@ scenario("two processes that hold one expired token refresh it once, and both go
   expect(outputs.flatMap(({ stdout }) => JSON.parse(stdout))).toEqual([token, token, token, token])
   expect(mcp.seen.filter(({ headers }) => headers.authorization === expired!.headers.authorization)).toHaveLength(3)
   expect(as.grants("refresh_token")).toHaveLength(1)
-  expect(readdirSync(directory)).toHaveLength(1)
+  expect(readdirSync(directory).map((name) => name.split("-")[1])).toEqual(["clients", "login"])
 })
 
 scenario("a process that is suspended past the lock and the deadline keeps what it won", function* ({ as, url }) {
   const directory = yield* folder
   yield* withPerson(once(Auth.oauth(), url)).pipe(Effect.provide(NodeTokenStore.layer({ directory })))
   as.access.clear()
-  const first = caller(url, directory)
+  const speed = 5
+  const first = caller(url, directory, speed)
   yield* Effect.addFinalizer(() => Effect.sync(() => first.child.kill("SIGKILL")))
   const suspended = barrier(2)
   as.beforeReply = () => (first.child.kill("SIGSTOP"), suspended())
   yield* Effect.promise(suspended)
   as.beforeReply = async () => {}
 
-  const second = Effect.promise(() => caller(url, directory).catch((error: { stderr: string }) => error))
-  const [{ stderr }] = yield* Effect.all([second, Effect.sleep("21 seconds")], { concurrency: 2 })
+  const second = Effect.promise(() => caller(url, directory, speed).catch((error: { stderr: string }) => error))
+  const [{ stderr }] = yield* Effect.all([second, Effect.sleep(21_000 / speed)], { concurrency: 2 })
   expect(stderr).toContain("needs login")
   first.child.kill("SIGCONT")
 
   const [token] = as.access.keys()
   expect(JSON.parse((yield* Effect.promise(() => first)).stdout)).toEqual([token, token])
-  expect(JSON.parse((yield* Effect.promise(() => caller(url, directory))).stdout)).toEqual([token, token])
+  expect(JSON.parse((yield* Effect.promise(() => caller(url, directory, speed))).stdout)).toEqual([token, token])
   expect(as.grants("refresh_token")).toHaveLength(1)
-})
-
-scenario("a host signs each context in by itself, and refreshes", function* ({ as, url }) {
-  yield* Effect.gen(function* () {
-    const ann = yield* AuthContext.provide({ key: "ann" })(whoami)
-    const bob = yield* AuthContext.provide({ key: "bob" })(whoami)
-    expect(ann).not.toBe(bob)
-    const logins = as.logins().length
-    as.access.delete(ann)
-    expect([ann, bob]).not.toContain(yield* AuthContext.provide({ key: "ann" })(whoami))
-    expect(yield* AuthContext.provide({ key: "bob" })(whoami)).toBe(bob)
-    expect(as.logins()).toHaveLength(logins)
-  }).pipe(hostAt(url, {}, true), withPerson)
 })
 
 scenario("configured headers and tokens stay with the MCP server", function* ({ as, mcp, url }) {

@@ -1,5 +1,7 @@
 /** Uses an `Auth` as a transport does, and stands in for the person at the browser. */
 import { it } from "@effect/vitest"
+import * as Clock from "effect/Clock"
+import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as FetchHttpClient from "effect/http/FetchHttpClient"
 import type { HttpClient } from "effect/http/HttpClient"
@@ -81,6 +83,14 @@ const localLock = Layer.sync(TokenLock, () => {
   return () => Effect.asVoid(Effect.acquireRelease(turn.take(1), () => turn.release(1)))
 })
 
+/** Real time, in which the pauses between retries are short. Deadlines sleep in whole seconds, and keep their length. */
+export const withShortPauses = Effect.updateService(Clock.Clock, (clock) =>
+  Object.assign(Object.create(clock) as Clock.Clock, {
+    sleep: (duration: Duration.Duration) =>
+      clock.sleep(Duration.toMillis(duration) < 1000 ? Duration.divideUnsafe(duration, 25) : duration)
+  })
+)
+
 /** A test with a site, an HTTP client and an empty store of its own. */
 export const scenario = (
   name: string,
@@ -89,6 +99,7 @@ export const scenario = (
   it.live(name, () =>
     Effect.flatMap(Site.make, (site) => Effect.gen(() => body(site))).pipe(
       Effect.scoped,
+      withShortPauses,
       Effect.provide([FetchHttpClient.layer, KeyValueStore.layerMemory, localLock])
     )
   )

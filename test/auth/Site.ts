@@ -50,6 +50,7 @@ export const issuer = Effect.gen(function* () {
     access: new Map<string, string>(),
     refresh: new Map<string, string>(),
     rotates: true,
+    expiresIn: 3600,
     /** Runs before a token request is looked at, and after a refresh token has been spent. */
     beforeToken: async () => {},
     beforeReply: async () => {},
@@ -59,6 +60,7 @@ export const issuer = Effect.gen(function* () {
       authorization_endpoint: `${origin}/authorize`,
       token_endpoint: `${origin}/token`,
       registration_endpoint: `${origin}/register`,
+      revocation_endpoint: `${origin}/revoke`,
       code_challenge_methods_supported: ["S256"],
       token_endpoint_auth_methods_supported: ["none", "client_secret_basic"],
       authorization_response_iss_parameter_supported: true
@@ -72,6 +74,10 @@ export const issuer = Effect.gen(function* () {
   }
   routes["/.well-known/oauth-authorization-server"] = (_, response) => json(response, self.metadata)
   routes["/register"] = (_, response) => json(response, { client_id: `client-${++serial}` }, 201)
+  routes["/revoke"] = ({ body }, response) => {
+    for (const tokens of [self.access, self.refresh]) tokens.delete(new URLSearchParams(body).get("token")!)
+    response.end()
+  }
   routes["/authorize"] = ({ url: { searchParams: query } }, response) => {
     const code = `secret-code-${++serial}`
     codes.set(code, query)
@@ -86,6 +92,7 @@ export const issuer = Effect.gen(function* () {
     let scope: string | undefined = form.get("scope") ?? ""
     if (type === "authorization_code") {
       const asked = codes.get(form.get("code")!)
+      codes.delete(form.get("code")!)
       const challenge = createHash("sha256").update(form.get("code_verifier")!).digest("base64url")
       scope = asked?.get("code_challenge") === challenge ? (asked.get("scope") ?? "") : undefined
     } else if (type === "refresh_token") {
@@ -98,7 +105,7 @@ export const issuer = Effect.gen(function* () {
     self.access.set(access_token, scope)
     if (refresh_token !== null) self.refresh.set(refresh_token, scope)
     await self.beforeReply()
-    return json(response, { access_token, refresh_token, token_type: "Bearer", expires_in: 3600 })
+    return json(response, { access_token, refresh_token, token_type: "Bearer", expires_in: self.expiresIn })
   }
   return self
 })

@@ -7,8 +7,8 @@ import { person, scenario, withPerson } from "../auth/Driver.ts"
 import { json } from "../auth/Site.ts"
 import { inMemory } from "../fixtures/http/Network.ts"
 import { connectTo } from "../peer/connect.ts"
-import { hostOf, jwt, multiUserHostOf } from "../support.ts"
-import { as, body, collect, names, text } from "./world.ts"
+import { hostOf, jwt } from "../support.ts"
+import { body, collect, names, text } from "./world.ts"
 
 const forAnHour = { resultType: "complete", ttlMs: 3_600_000, cacheScope: "private" }
 
@@ -197,11 +197,11 @@ scenario("a person signs in with their own Browser, and never with that of whoev
       ),
       person
     )
-  const host = yield* multiUserHostOf({}, { start: "onDemand" })
+  const host = yield* hostOf({}, { start: "onDemand" })
   const peer = Peer.http({ url: site.url, auth: Auth.oauth() })
-  yield* as("", Effect.provide(host.setPeer("p", peer), browserOf("admin")))
-  yield* as("bob", Effect.provide(host.callTool("p/whoami"), browserOf("bob")))
-  expect(used).toEqual(["bob"])
+  yield* Effect.provide(host.setPeer("p", peer), browserOf("adder"))
+  yield* Effect.provide(host.callTool("p/whoami"), browserOf("caller"))
+  expect(used).toEqual(["caller"])
 })
 
 /** Makes the site a legacy server with a resource. Gives its open streams. */

@@ -7,6 +7,8 @@ export class AuthFailure extends Data.TaggedError("AuthFailure")<{
   readonly reason: Unauthorized["reason"] | "unreachable" | "busy"
   /** What happened, as a phrase. It never holds a secret. */
   readonly detail: string
+  /** What to do about a server that cannot be reached, where that is known. */
+  readonly remedy?: string | undefined
   /** Set where an endpoint refused: its OAuth error code, or else its HTTP status. */
   readonly code?: string | undefined
   /** The server may have carried out the request, and its reply is lost or cannot be used. */
@@ -23,12 +25,22 @@ export const rejected = (detail: string): AuthFailure => new AuthFailure({ reaso
 export const isTransient = (reason: AuthFailure["reason"]): reason is "unreachable" | "busy" =>
   reason === "unreachable" || reason === "busy"
 
+/** Whether an endpoint did not recognize the client. */
+export const isClientRefused = ({ code }: AuthFailure): boolean =>
+  code === "invalid_client" || code === "unauthorized_client"
+
 /** The error that a peer's caller sees. An authorization server that is down is retried like a peer that is. */
 export const toError = (
   peer: string,
-  { detail, reason }: AuthFailure,
+  { detail, reason, remedy }: AuthFailure,
   status?: number
 ): Unauthorized | TransportError =>
   isTransient(reason)
-    ? new TransportError({ peer, reason, outcome: "refused", detail: `needs authorization, but ${detail}` })
+    ? new TransportError({
+        peer,
+        reason,
+        outcome: "refused",
+        detail: `needs authorization, but ${detail}`,
+        ...(remedy && { remedy })
+      })
     : new Unauthorized({ peer, reason, detail, status })

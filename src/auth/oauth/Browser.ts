@@ -25,10 +25,22 @@ export interface Login {
   readonly redirectUri: string | undefined
 }
 
-/** Optional. Without it no login begins, and the request fails with `Unauthorized` for the reason `needs-login`. */
+/** What a person needs to sign in on another device. */
+export interface DevicePrompt {
+  readonly peer: string
+  readonly page: URL
+  /** What they enter on the page, or check that it shows. */
+  readonly code: string
+}
+
+/** Optional, and unused on a multi-user host. Without it a request that needs a login fails, for the reason `needs-login`. */
 export class Browser extends Context.Service<
   Browser,
-  { readonly begin: (login: Login) => Effect.Effect<Visit, BrowserError, Scope.Scope> }
+  {
+    readonly begin: (login: Login) => Effect.Effect<Visit, BrowserError, Scope.Scope>
+    /** With this, the device flow is used wherever the authorization server allows it. */
+    readonly showCode?: ((prompt: DevicePrompt) => Effect.Effect<void, BrowserError>) | undefined
+  }
 >()("effect-mcp-host/Browser") {}
 
 /** The `Browser` of the caller who is waiting for this work. It counts only where the peer and the host have none. */

@@ -5,7 +5,7 @@ import * as Redacted from "effect/Redacted"
 import type { ClientAuth } from "oauth4webapi"
 import type { AuthFailure } from "./AuthFailure.ts"
 import { failed } from "./AuthFailure.ts"
-import type { Authority } from "./Discovery.ts"
+import type { TokenServer } from "./Metadata.ts"
 import * as Primitives from "./Primitives.ts"
 
 const algorithms = {
@@ -20,20 +20,52 @@ const algorithms = {
 /** How a client assertion is signed. */
 export type Algorithm = keyof typeof algorithms
 
+/** A client that is already registered. */
+export interface ClientOptions {
+  readonly clientId: string
+  readonly clientSecret?: Redacted.Redacted | undefined
+  /** A PKCS #8 key in PEM form, which signs a JWT for each token request. */
+  readonly privateKey?: Redacted.Redacted | undefined
+  /** What `privateKey` signs with. Default `ES256`. */
+  readonly algorithm?: Algorithm | undefined
+  /** The `kid` of the signed JWT. */
+  readonly keyId?: string | undefined
+}
+
 /** A client, and whatever it has to prove that with. */
 export interface Identity {
   readonly id: string
   readonly secret?: Redacted.Redacted | undefined
-  /** The `token_endpoint_auth_method` that it is registered with. */
+  /** The `token_endpoint_auth_method` to try first. */
   readonly method?: string | undefined
   readonly privateKey?: Redacted.Redacted | undefined
   readonly algorithm?: Algorithm | undefined
   readonly keyId?: string | undefined
 }
 
-/** The methods that an authorization server takes. */
-export const methodsOf = ({ server }: Authority): ReadonlyArray<string> =>
-  server.token_endpoint_auth_methods_supported ?? ["client_secret_basic"]
+/** The identity of a configured client. */
+export const identityOf = ({ algorithm, clientId, clientSecret, keyId, privateKey }: ClientOptions): Identity => ({
+  id: clientId,
+  secret: clientSecret,
+  privateKey,
+  algorithm,
+  keyId
+})
+
+const [inHeader, inForm] = ["client_secret_basic", "client_secret_post"]
+
+/** The methods that an authorization server says that it takes. */
+export const offeredBy = (server: TokenServer): ReadonlyArray<string> =>
+  server.token_endpoint_auth_methods_supported ?? [inHeader]
+
+/** The way to give a secret, and the way to try if that is refused. A client with no secret has no choice. */
+export const methods = (server: TokenServer, { method, privateKey, secret }: Identity): ReadonlyArray<string> => {
+  if (secret === undefined || privateKey !== undefined) return []
+  const offered = offeredBy(server)
+  const advertised = offered.includes(inForm) && !offered.includes(inHeader) ? inForm : inHeader
+  if (method === "none") return [method, offered.includes(inHeader) ? inHeader : inForm]
+  return (method ?? advertised) === inForm ? [inForm, inHeader] : [inHeader, inForm]
+}
 
 /** A value as it appears in a form. */
 export const formEncoded = (text: string): string => new URLSearchParams({ "": text }).toString().slice(1)
@@ -54,11 +86,13 @@ const importKey = (pem: Redacted.Redacted, algorithm: Algorithm) =>
     Effect.mapError(() => failed(`privateKey is not a PKCS #8 key in PEM form for the algorithm ${algorithm}`))
   )
 
-/** The function that adds a client's proof to a token request. */
-export const choose = Effect.fnUntraced(function* (
-  authority: Authority,
-  { algorithm = "ES256", keyId, method, privateKey, secret }: Identity
-): Effect.fn.Return<ClientAuth, AuthFailure> {
+const choose = Effect.fnUntraced(function* ({
+  algorithm = "ES256",
+  keyId,
+  method,
+  privateKey,
+  secret
+}: Identity): Effect.fn.Return<ClientAuth, AuthFailure> {
   const oauth = yield* Primitives.load
   if (privateKey !== undefined) {
     const key = yield* importKey(privateKey, algorithm)
@@ -66,8 +100,19 @@ export const choose = Effect.fnUntraced(function* (
   }
   if (secret === undefined || method === "none") return oauth.None()
   if (Redacted.value(secret) === "") return yield* failed("clientSecret is empty")
-  const methods = method === undefined ? methodsOf(authority) : [method]
-  return methods.includes("client_secret_post") && !methods.includes("client_secret_basic")
-    ? oauth.ClientSecretPost(Redacted.value(secret))
-    : basic(Redacted.value(secret))
+  return method === inForm ? oauth.ClientSecretPost(Redacted.value(secret)) : basic(Redacted.value(secret))
 })
+
+/** Adds a client's proof to a request. */
+export const apply = (
+  { issuer }: TokenServer,
+  client: Identity,
+  form: URLSearchParams,
+  headers: Headers
+): Effect.Effect<void, AuthFailure> =>
+  Effect.flatMap(choose(client), (authenticate) =>
+    Effect.tryPromise({
+      try: async () => authenticate({ issuer }, { client_id: client.id }, form, headers),
+      catch: () => failed("privateKey cannot sign a client assertion; an RSA key needs 2048 bits or more")
+    })
+  )

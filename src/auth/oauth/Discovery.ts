@@ -1,33 +1,16 @@
-/** Finds the authorization server of an MCP server (RFC 9728, RFC 8414, OpenID Connect Discovery). */
+/** Finds the authorization server of an MCP server. */
 import * as Effect from "effect/Effect"
-import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
-import * as Schema from "effect/Schema"
-import * as Decode from "../../internal/Decode.ts"
 import { quote, some } from "../../internal/Text.ts"
-import { AuthFailure, failed, rejected } from "./AuthFailure.ts"
-import type { OAuthHttp } from "./OAuthHttp.ts"
-import { shown } from "./OAuthHttp.ts"
+import type { Demand } from "../WwwAuthenticate.ts"
+import { AuthFailure, failed } from "./AuthFailure.ts"
+import * as Dpop from "./Dpop.ts"
+import * as Metadata from "./Metadata.ts"
+import { isSameIssuer, withoutSlash } from "./Metadata.ts"
+import { type OAuthHttp, shown } from "./OAuthHttp.ts"
+import type { TokenOptions } from "./Options.ts"
 
-const Strings = Schema.optionalKey(Schema.Array(Schema.String))
-
-const ResourceMetadata = Schema.Struct({
-  resource: Schema.String,
-  authorization_servers: Schema.NonEmptyArray(Schema.String),
-  scopes_supported: Strings
-})
-
-const ServerMetadata = Schema.Struct({
-  issuer: Schema.String,
-  token_endpoint: Schema.String,
-  authorization_endpoint: Schema.optionalKey(Schema.String),
-  registration_endpoint: Schema.optionalKey(Schema.String),
-  scopes_supported: Strings,
-  code_challenge_methods_supported: Strings,
-  token_endpoint_auth_methods_supported: Strings,
-  client_id_metadata_document_supported: Schema.optionalKey(Schema.Boolean),
-  authorization_response_iss_parameter_supported: Schema.optionalKey(Schema.Boolean)
-})
+const maxServers = 4
 
 /** Who issues tokens for an MCP server, and what to ask them for. */
 export interface Authority {
@@ -35,29 +18,25 @@ export interface Authority {
   readonly resource: string
   /** The scopes that the MCP server publishes. */
   readonly scopes: ReadonlyArray<string>
+  /** Whether to ask for a token that is bound to a key. */
+  readonly dpop: boolean
   /** The authorization server's metadata, whose `issuer` has been checked. */
-  readonly server: typeof ServerMetadata.Type
+  readonly server: Metadata.Server
+  /** Set if nothing is published, so that `server` is only the default of revision 2025-03-26. */
+  readonly isAssumed?: boolean | undefined
 }
 
-const withoutSlash = (text: string): string => text.replace(/\/$/, "")
+/** What is known beforehand. */
+export interface Known extends Pick<Demand, "resourceMetadata" | "dpop"> {
+  /** The only issuer that will do. */
+  readonly pinned?: string | undefined
+  /** The issuer of the present login. While it is listed, no other is tried. */
+  readonly preferred?: string | undefined
+}
 
-/** The first of some addresses that serves a JSON object. Many sites answer any path with a page, so others are skipped. */
-const firstDocument = Effect.fnUntraced(function* <A>(
-  http: OAuthHttp,
-  addresses: ReadonlyArray<string>,
-  what: string,
-  schema: Schema.Codec<A, unknown>
-) {
-  for (const address of new Set(addresses)) {
-    const { json, ok, status } = yield* http.send(address, what)
-    const where = `${what} at ${shown(new URL(address))}`
-    if (status === 500) return yield* new AuthFailure({ reason: "busy", detail: `${where} answered HTTP 500` })
-    if (!ok || !Predicate.isObject(json)) continue
-    const decoded = Decode.make(schema)(json)
-    return Result.isSuccess(decoded) ? decoded.success : yield* failed(`${where} is malformed (${decoded.failure})`)
-  }
-  return undefined
-})
+/** The failure for a server that refuses requests, and gives no sign of using OAuth. */
+export const noMetadata = (more: string): AuthFailure =>
+  new AuthFailure({ reason: "rejected", detail: `it wants credentials, and publishes no OAuth metadata${more}` })
 
 /** Whether a resource identifier names a server: its own address, or a folder above it. */
 const covers = (resource: string, url: URL): boolean => {
@@ -66,58 +45,84 @@ const covers = (resource: string, url: URL): boolean => {
   return origin === url.origin && hash === "" && `${url.pathname}/`.startsWith(`${withoutSlash(pathname)}/`)
 }
 
-const serverMetadata = Effect.fnUntraced(function* (http: OAuthHttp, issuer: string) {
-  const { origin, pathname } = yield* http.check(issuer, "the authorization server")
-  const path = withoutSlash(pathname)
-  const addresses = [
-    `${origin}/.well-known/oauth-authorization-server${path}`,
-    `${origin}/.well-known/openid-configuration${path}`,
-    `${origin}${path}/.well-known/openid-configuration`
-  ]
-  return yield* firstDocument(http, addresses, "the authorization server's metadata", ServerMetadata)
+/**
+ * The metadata of a listed server. With a pinned issuer, that must name it, and only the issuer's own origin may say
+ * where its endpoints are: anybody can publish a document that claims to be an issuer's.
+ */
+const listedServer = Effect.fnUntraced(function* (http: OAuthHttp, listed: string, pinned: string = listed) {
+  const server = yield* Metadata.ofServer(http, listed, pinned)
+  return URL.parse(listed)?.origin === URL.parse(pinned)?.origin ? server : yield* Metadata.ofServer(http, pinned)
 })
 
-/** Reads both metadata documents afresh. A `pinned` issuer is the only one that will do. */
+const chooseServer = Effect.fnUntraced(function* (
+  http: OAuthHttp,
+  listed: ReadonlyArray<string>,
+  { pinned, preferred }: Known
+): Effect.fn.Return<Metadata.Server, AuthFailure> {
+  const wanted = pinned ?? preferred
+  const match = listed.find((issuer) => wanted !== undefined && isSameIssuer(issuer, wanted))
+  if (match !== undefined) return yield* listedServer(http, match, pinned)
+  const failures =
+    pinned === undefined
+      ? []
+      : [failed(`its credentials belong to the issuer ${quote(pinned)}, and it names ${some(listed, quote)}`)]
+  for (const issuer of listed.slice(0, maxServers)) {
+    const result = yield* Effect.result(listedServer(http, issuer, pinned))
+    if (Result.isSuccess(result)) return result.success
+    failures.push(result.failure)
+  }
+  return yield* Metadata.combine(failures)
+})
+
+/** Under revision 2025-03-26 a server's own origin issues the tokens, at fixed paths if it has no metadata. */
+const withoutResourceMetadata = Effect.fnUntraced(function* (http: OAuthHttp, { origin }: URL, issuer = origin) {
+  const found = yield* Effect.result(Metadata.ofServer(http, issuer))
+  if (Result.isSuccess(found)) return { server: found.success, isAssumed: false }
+  if (found.failure.code !== Metadata.notPublished || !isSameIssuer(issuer, origin)) return yield* found.failure
+  const server: Metadata.Server = {
+    issuer: origin,
+    authorization_endpoint: `${origin}/authorize`,
+    token_endpoint: `${origin}/token`,
+    registration_endpoint: `${origin}/register`,
+    token_endpoint_auth_methods_supported: ["none", "client_secret_basic"],
+    // That revision requires it of every server.
+    code_challenge_methods_supported: ["S256"]
+  }
+  return { server, isAssumed: true }
+})
+
+/** An authorization server that offers DPoP is not enough: many MCP servers behind one take only bearer tokens. */
+const wantsDpop = (server: Metadata.Server, { dpop }: Known, resource?: Metadata.Resource): boolean =>
+  resource?.dpop_bound_access_tokens_required === true ||
+  (server.dpop_signing_alg_values_supported?.includes(Dpop.algorithm) === true &&
+    (dpop === true || resource?.dpop_signing_alg_values_supported?.includes(Dpop.algorithm) === true))
+
+/** Reads both metadata documents afresh. */
 export const discover = Effect.fnUntraced(function* (
   http: OAuthHttp,
   url: URL,
-  resourceMetadata: string | undefined,
-  pinned: string | undefined
+  known: Known,
+  options: Pick<TokenOptions, "dpop"> = {}
 ): Effect.fn.Return<Authority, AuthFailure> {
   yield* http.check(url.href, "the MCP server")
-  const path = withoutSlash(url.pathname)
-  const wellKnown = `${url.origin}/.well-known/oauth-protected-resource`
-  const addresses = resourceMetadata === undefined ? [wellKnown + path, wellKnown] : [resourceMetadata]
-  const published = yield* firstDocument(http, addresses, "the resource metadata", ResourceMetadata)
+  const found = yield* Effect.result(Metadata.ofResource(http, url, known.resourceMetadata))
 
-  if (published === undefined) {
-    if (resourceMetadata !== undefined) {
-      return yield* failed(`there is no resource metadata at ${shown(new URL(resourceMetadata))}`)
-    }
-    // Under revision 2025-03-26 a server publishes no resource metadata, and its own origin issues the tokens.
-    const issuers = pinned === undefined ? [url.origin, `${url.origin}/`] : [pinned]
-    const server = yield* serverMetadata(http, pinned ?? url.origin)
-    if (server === undefined) return yield* rejected("it wants credentials, and publishes no OAuth metadata")
-    if (!issuers.includes(server.issuer)) return yield* issuerMismatch(pinned ?? url.origin, server.issuer)
-    return { resource: url.origin + path, scopes: [], server }
+  if (Result.isFailure(found)) {
+    const { failure } = found
+    if (known.resourceMetadata !== undefined || failure.reason !== "failed") return yield* failure
+    const own = yield* Effect.mapError(withoutResourceMetadata(http, url, known.pinned), (second) =>
+      Metadata.combine([failure, second])
+    )
+    if (own.isAssumed && failure.code !== Metadata.notPublished) return yield* failure
+    const resource = url.origin + withoutSlash(url.pathname)
+    return { ...own, resource, scopes: [], dpop: options.dpop ?? wantsDpop(own.server, known) }
   }
 
-  const { authorization_servers: listed, resource, scopes_supported: scopes = [] } = published
+  const { authorization_servers: listed, resource, scopes_supported: scopes = [] } = found.success
   if (!covers(resource, url)) {
     const other = URL.canParse(resource) ? shown(new URL(resource)) : "something that is not a URL"
     return yield* failed(`its resource metadata is for ${other === shown(url) ? "another path than its url's" : other}`)
   }
-  if (pinned !== undefined && !listed.map(withoutSlash).includes(withoutSlash(pinned))) {
-    return yield* failed(
-      `its credentials belong to the issuer ${quote(pinned)}, and it names ${some(listed, quote)}; if that is right, set issuer`
-    )
-  }
-  const issuer = pinned ?? listed[0]
-  const server = yield* serverMetadata(http, issuer)
-  if (server === undefined) return yield* failed(`the authorization server ${quote(issuer)} publishes no metadata`)
-  if (server.issuer !== issuer) return yield* issuerMismatch(issuer, server.issuer)
-  return { resource, scopes, server }
+  const server = yield* chooseServer(http, listed, known)
+  return { resource, scopes, server, dpop: options.dpop ?? wantsDpop(server, known, found.success) }
 })
-
-const issuerMismatch = (expected: string, claimed: string): AuthFailure =>
-  failed(`the metadata of the authorization server ${quote(expected)} names another issuer, ${quote(claimed)}`)

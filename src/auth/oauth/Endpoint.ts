@@ -1,54 +1,59 @@
-/** The two endpoints of an authorization server that give out secrets: tokens, and registration. */
-import * as Clock from "effect/Clock"
+/** Requests that a client makes to an authorization server in its own name, and their replies. */
 import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
 import * as Result from "effect/Result"
-import * as Schema from "effect/Schema"
-import * as Decode from "../../internal/Decode.ts"
 import { at } from "../../internal/Json.ts"
+import type { Decoder } from "../../internal/Decode.ts"
 import { excerpt, withoutSecrets } from "../../internal/Text.ts"
-import { AuthFailure, failed } from "./AuthFailure.ts"
-import * as Bearer from "../Bearer.ts"
+import { AuthFailure, isTransient } from "./AuthFailure.ts"
 import * as ClientAuthentication from "./ClientAuthentication.ts"
-import type { Authority } from "./Discovery.ts"
-import type { Client } from "./Records.ts"
-import type { Reply, OAuthHttp } from "./OAuthHttp.ts"
-import { isLoopback } from "../../transport/Address.ts"
+import * as Dpop from "./Dpop.ts"
+import type { TokenServer } from "./Metadata.ts"
+import type { OAuthHttp, Reply } from "./OAuthHttp.ts"
 
-const TokenReply = Schema.Struct({
-  access_token: Schema.String.check(Schema.isPattern(Bearer.legal)),
-  token_type: Schema.String.check(Schema.isPattern(/^bearer$/i)),
-  refresh_token: Schema.optionalKey(Schema.String),
-  expires_in: Schema.optionalKey(Schema.Union([Schema.Number, Schema.String]))
-})
+/** The parameters of a request. */
+export type Form = Readonly<Record<string, string>>
 
-const RegistrationReply = Schema.Struct({
-  client_id: Schema.NonEmptyString,
-  client_secret: Schema.optionalKey(Schema.String),
-  client_secret_expires_at: Schema.optionalKey(Schema.Number),
-  token_endpoint_auth_method: Schema.optionalKey(Schema.String)
-})
-
-/** What a token endpoint gave. */
-interface Tokens {
-  readonly accessToken: Redacted.Redacted
-  readonly refreshToken: Redacted.Redacted | undefined
-  readonly expiresAt: number | undefined
+/** Who asks which server. */
+export interface Caller {
+  readonly http: OAuthHttp
+  readonly server: TokenServer
+  /** Absent for a grant that needs no client. */
+  readonly client: ClientAuthentication.Identity | undefined
+  readonly prover?: Dpop.Prover | undefined
 }
 
-const secretOf = (text: string | undefined): Redacted.Redacted | undefined => (text ? Redacted.make(text) : undefined)
+/** One endpoint, and the reply that it should give. */
+export interface Endpoint<A> {
+  readonly address: string
+  readonly what: string
+  readonly decode: Decoder<A>
+}
 
-/** An OAuth error code with its description, as a phrase without the secrets that the server may echo. */
-export const explain = (code: string, description: unknown, secrets: ReadonlyArray<string>): string =>
-  excerpt(withoutSecrets(typeof description === "string" ? `${code} (${description})` : code, secrets))
+/** A reply, and the method of client authentication that got it. */
+export interface Answer<A> {
+  readonly value: A
+  readonly method: string | undefined
+}
 
-const read = <A>(
+const secretParameters = /^(code|code_verifier|device_code|(\w+_)?(token|assertion))$/
+
+/** An OAuth error as a phrase, without the secrets that the server may echo, and with the option that answers it. */
+export const explain = (code: string, description: unknown, secrets: ReadonlyArray<string>): string => {
+  const said = excerpt(withoutSecrets(typeof description === "string" ? `${code} (${description})` : code, secrets))
+  if (code === "invalid_scope") return `${said}; set "scopes" to those that this client may ask for`
+  return code === "invalid_target" || (code === "invalid_request" && /\bresource\b/i.test(said))
+    ? `${said}; if it takes no resource parameter, set "resource": false`
+    : said
+}
+
+/** The value in a reply, or the error in it. */
+export const read = <A>(
   { json, ok, status }: Reply,
-  what: string,
-  schema: Schema.Codec<A, unknown>,
+  { decode, what }: Endpoint<A>,
   secrets: ReadonlyArray<string>
 ): Effect.Effect<A, AuthFailure> => {
-  const decoded = Decode.make(schema)(json)
+  const decoded = decode(json)
   if (ok && Result.isSuccess(decoded)) return Effect.succeed(decoded.success)
   const code = at(json, ["error"])
   const reason = status >= 500 || code === "temporarily_unavailable" || code === "server_error" ? "busy" : "failed"
@@ -63,75 +68,44 @@ const read = <A>(
   )
 }
 
-/** Trades a grant for tokens that are good for the authority's resource. */
-export const tokens = Effect.fnUntraced(function* (
-  http: OAuthHttp,
-  authority: Authority,
-  client: ClientAuthentication.Identity,
-  grant: Readonly<Record<string, string>>
-): Effect.fn.Return<Tokens, AuthFailure> {
-  const { issuer, token_endpoint } = authority.server
-  const form = new URLSearchParams({ ...grant, resource: authority.resource })
+const postOnce = Effect.fnUntraced(function* <A>(
+  { client, http, prover, server }: Caller,
+  endpoint: Endpoint<A>,
+  parameters: Form,
+  method: string | undefined
+): Effect.fn.Return<Answer<A>, AuthFailure> {
+  const form = new URLSearchParams(parameters)
   const headers = new Headers()
-  const authenticate = yield* ClientAuthentication.choose(authority, client)
-  yield* Effect.tryPromise({
-    try: async () => authenticate({ issuer }, { client_id: client.id }, form, headers),
-    catch: () => failed("privateKey cannot sign a client assertion; an RSA key needs 2048 bits or more")
-  })
+  if (client !== undefined) yield* ClientAuthentication.apply(server, { ...client, method }, form, headers)
   const secrets = [
-    ...["code", "code_verifier", "refresh_token", "client_assertion"].flatMap((name) => form.getAll(name)),
-    client.secret === undefined ? "" : Redacted.value(client.secret),
+    ...[...form].flatMap(([name, value]) => (secretParameters.test(name) ? value : [])),
+    client?.secret === undefined ? "" : Redacted.value(client.secret),
     headers.get("authorization")?.slice("Basic ".length) ?? ""
   ].flatMap((secret) => [secret, ClientAuthentication.formEncoded(secret)])
-
-  const what = "the token endpoint"
-  const now = yield* Clock.currentTimeMillis
-  const reply = yield* http.send(token_endpoint, what, {
+  const reply = yield* http.send(endpoint.address, endpoint.what, {
     body: form.toString(),
     contentType: "application/x-www-form-urlencoded",
-    headers: Object.fromEntries(headers)
+    headers: Object.fromEntries(headers),
+    prover
   })
-  const issued = yield* read(reply, what, TokenReply, secrets)
-  const expiresAt = now + Number(issued.expires_in) * 1000
-  return {
-    accessToken: Redacted.make(issued.access_token),
-    refreshToken: secretOf(issued.refresh_token),
-    expiresAt: Number.isFinite(expiresAt) ? expiresAt : undefined
-  }
+  return { value: yield* read(reply, endpoint, secrets), method }
 })
 
-/** Registers a client (RFC 7591): a public one, where the server allows that. */
-export const register = Effect.fnUntraced(function* (
-  http: OAuthHttp,
-  authority: Authority,
-  wanted: { readonly name: string; readonly redirectUri: string }
-): Effect.fn.Return<Client, AuthFailure> {
-  const { issuer, registration_endpoint } = authority.server
-  if (registration_endpoint === undefined) {
-    return yield* failed(`${excerpt(issuer)} does not register clients itself, so register one there and set clientId`)
-  }
-  const offered = ClientAuthentication.methodsOf(authority)
-  const method = ["none", "client_secret_basic", "client_secret_post"].find((name) => offered.includes(name)) ?? "none"
-  const { redirectUri } = wanted
-  const what = "the registration endpoint"
-  const reply = yield* http.send(registration_endpoint, what, {
-    contentType: "application/json",
-    body: JSON.stringify({
-      client_name: wanted.name,
-      application_type: redirectUri.startsWith("https:") && !isLoopback(redirectUri) ? "web" : "native",
-      redirect_uris: [redirectUri],
-      grant_types: ["authorization_code", "refresh_token"],
-      response_types: ["code"],
-      token_endpoint_auth_method: method
+/** Whether a failure is about more than the way in which the client proved who it is. */
+const isPastAuthentication = ({ code, mayHaveRun, reason }: AuthFailure): boolean =>
+  mayHaveRun === true || isTransient(reason) || code === "invalid_grant"
+
+/** Posts a form. It is sent again only if it was refused for a missing nonce, or for how the secret was given. */
+export const post = <A>(caller: Caller, endpoint: Endpoint<A>, form: Form): Effect.Effect<Answer<A>, AuthFailure> => {
+  const [method, other] = caller.client === undefined ? [] : ClientAuthentication.methods(caller.server, caller.client)
+  const sendWith = (chosen: string | undefined): Effect.Effect<Answer<A>, AuthFailure> =>
+    Effect.retry(postOnce(caller, endpoint, form, chosen), {
+      while: ({ code }) => code === Dpop.nonceRequired && caller.prover !== undefined,
+      times: 1
     })
-  })
-  const registered = yield* read(reply, what, RegistrationReply, [])
-  return {
-    kind: "registered",
-    id: registered.client_id,
-    secret: secretOf(registered.client_secret),
-    method: registered.token_endpoint_auth_method ?? method,
-    expiresAt: registered.client_secret_expires_at ? registered.client_secret_expires_at * 1000 : undefined,
-    redirectUri
-  }
-})
+  return Effect.catch(sendWith(method), (first) =>
+    first.code === "invalid_client" && other !== undefined
+      ? Effect.mapError(sendWith(other), (second) => (isPastAuthentication(second) ? second : first))
+      : Effect.fail(first)
+  )
+}

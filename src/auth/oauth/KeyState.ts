@@ -1,5 +1,5 @@
 /** What all connections of this process share about one key of a store. */
-import type * as Effect from "effect/Effect"
+import * as Effect from "effect/Effect"
 import type * as Fiber from "effect/Fiber"
 import type { KeyValueStore } from "effect/persistence/KeyValueStore"
 import * as Semaphore from "effect/Semaphore"
@@ -16,9 +16,8 @@ export interface Unsaved {
 
 /** The state of one key. It lasts while a connection uses the key, or a record for it is unsaved. */
 export interface KeyState {
-  readonly mutex: Semaphore.Semaphore
-  /** How many times the record has been removed. */
-  removals: number
+  /** How many times the application has removed the record, or replaced it by a new login's. */
+  replacements: number
   /** The fiber that tries to store the unsaved record. */
   saver?: Fiber.Fiber<unknown, unknown>
 }
@@ -27,6 +26,8 @@ export interface KeyState {
 export interface StoreState {
   readonly keys: Map<string, WeakRef<KeyState>>
   readonly unsaved: Map<string, Unsaved>
+  /** For each key whose lock some fiber has or wants. */
+  readonly mutexes: Map<string, { readonly semaphore: Semaphore.Semaphore; users: number }>
 }
 
 const stores = new WeakMap<KeyValueStore, StoreState>()
@@ -37,7 +38,7 @@ const collected = new FinalizationRegistry<readonly [StoreState["keys"], string]
 
 /** The state of a store. */
 export const ofStore = (store: KeyValueStore): StoreState => {
-  const state = stores.get(store) ?? { keys: new Map(), unsaved: new Map() }
+  const state = stores.get(store) ?? { keys: new Map(), unsaved: new Map(), mutexes: new Map() }
   stores.set(store, state)
   return state
 }
@@ -47,8 +48,27 @@ export const ofKey = (store: KeyValueStore, key: string): KeyState => {
   const { keys } = ofStore(store)
   const known = keys.get(key)?.deref()
   if (known !== undefined) return known
-  const state: KeyState = { mutex: Semaphore.makeUnsafe(1), removals: 0 }
+  const state: KeyState = { replacements: 0 }
   keys.set(key, new WeakRef(state))
   collected.register(state, [keys, key])
   return state
+}
+
+/** Lets one fiber of this process at a time run for a key. */
+export const withMutex = <A, E>(
+  store: KeyValueStore,
+  key: string,
+  effect: Effect.Effect<A, E>
+): Effect.Effect<A, E> => {
+  const { mutexes } = ofStore(store)
+  return Effect.acquireUseRelease(
+    Effect.sync(() => {
+      const mutex = mutexes.get(key) ?? { semaphore: Semaphore.makeUnsafe(1), users: 0 }
+      mutexes.set(key, mutex)
+      mutex.users++
+      return mutex
+    }),
+    ({ semaphore }) => semaphore.withPermit(effect),
+    (mutex) => Effect.sync(() => --mutex.users === 0 && mutexes.delete(key))
+  )
 }

@@ -1,33 +1,34 @@
 /** The credentials of a person: a stored token, else a refreshed one, else a login. */
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import { HttpClient } from "effect/http/HttpClient"
+import type { HttpClient } from "effect/http/HttpClient"
 import * as Option from "effect/Option"
 import type { KeyValueStore } from "effect/persistence/KeyValueStore"
 import * as Result from "effect/Result"
-import type { Authorizer, Headers, Target } from "../../transport/http/Authorizer.ts"
-import { Foreground } from "../../transport/http/Authorizer.ts"
-import * as Bearer from "../Bearer.ts"
-import type { Demand } from "../WwwAuthenticate.ts"
+import { type Authorizer, Foreground, type Target } from "../../transport/http/Authorizer.ts"
+import { MultiUser } from "../CurrentContext.ts"
+import * as Account from "./Account.ts"
 import { AuthFailure, isTransient, rejected, toError } from "./AuthFailure.ts"
 import { Browser, CallersBrowser } from "./Browser.ts"
-import * as ChallengeHandler from "./ChallengeHandler.ts"
-import * as Delivery from "./Delivery.ts"
-import type { Authority } from "./Discovery.ts"
+import * as BrowserLogin from "./BrowserLogin.ts"
 import * as Discovery from "./Discovery.ts"
 import type { KeyState } from "./KeyState.ts"
-import * as Login from "./Login.ts"
-import type { Grant, GrantV1 } from "./Records.ts"
+import type { LoginOptions } from "./Options.ts"
+import type { Grant } from "./Records.ts"
 import * as Refresh from "./Refresh.ts"
-import * as TokenStore from "./TokenStore.ts"
+import * as Scopes from "./Scopes.ts"
+import { mustWiden, type Refusal, TokenHolder } from "./TokenHolder.ts"
 
+export { make as logins } from "./Logins.ts"
 export { logout } from "./TokenStore.ts"
 
 /** A grant, and how a connection came by it. */
-interface Held {
+interface Obtained {
   readonly grant: Grant
   readonly from: "store" | "refresh" | "login"
 }
+
+type Step<A> = Effect.Effect<A, AuthFailure>
 
 /** New logins whose token the server refused. The host reconnects after a login, so this outlives a connection. */
 const refusedLogins = new WeakMap<KeyState, { readonly loginId: string; readonly until: number }>()
@@ -35,164 +36,194 @@ const refusedLogins = new WeakMap<KeyState, { readonly loginId: string; readonly
 /** For this long after such a login, another would only be refused too. */
 const loginPauseMs = 5 * 60_000
 
-/** The credentials of one connection. Until the server refuses a request, they only read the store, at the start. */
-export const make = Effect.fnUntraced(function* (
-  target: Target,
-  options: Login.Options
-): Effect.fn.Return<Authorizer, never, HttpClient | KeyValueStore> {
-  const { peer, url } = target
-  const http = Delivery.make(yield* HttpClient, [url.href, options.issuer])
-  const store = yield* TokenStore.make(target, options.clientId)
-  const binding = options.clientId === undefined ? undefined : yield* TokenStore.binding(url, options.clientId)
-  const ownBrowser = yield* Effect.serviceOption(Browser)
-  const { state } = store.grant
+/** Why a login is needed. On a multi-user host the person reads this, and cannot change an option. */
+const reasonForLogin = ({ scopes, stepUp }: Refusal, stored: Grant | undefined, isMultiUser: boolean): string => {
+  if (stored === undefined) return "nobody is signed in"
+  if (stepUp) return `it asks for more access (${Scopes.show(scopes)})`
+  return stored.isRefreshable === false && !isMultiUser
+    ? "the login has expired, and came with no refresh token (some providers give one only for certain authorizationParams)"
+    : "the login has expired"
+}
 
-  let held: Held | undefined
-  let headers: Headers = {}
-  let currentLogin = 0
-  let logoutsSeen = 0
+/** The token of one connection, which comes from the store. */
+class PersonsToken extends TokenHolder {
+  /** Counts the times that the token has become another login's. */
+  changes = 0
+  loginId = ""
+  readonly #account: Account.Account
+  readonly #browser: Browser["Service"] | undefined
+  readonly #isMultiUser: boolean
+  #from: Obtained["from"] | undefined
+  #replacementsSeen = 0
+
+  constructor(account: Account.Account, browser: Browser["Service"] | undefined, isMultiUser: boolean) {
+    super(account.peer, account.store.backend.scope)
+    this.#account = account
+    this.#browser = browser
+    this.#isMultiUser = isMultiUser
+  }
+
+  /** Reads the store. With a browser, also meets the demand that an earlier connection had to leave. */
+  start(): Step<void> {
+    const { store } = this.#account
+    return Effect.gen({ self: this }, function* () {
+      yield* this.#load()
+      const browser = yield* this.#availableBrowser()
+      const demand = browser && (yield* Effect.orElseSucceed(store.readDemand(), () => undefined))
+      if (browser === undefined || demand === undefined) return
+      const found = yield* Effect.result(Account.discover(this.#account, demand))
+      // A demand gets one try, and an authorization server that is down does not use it up.
+      if (Result.isSuccess(found) || !isTransient(found.failure.reason)) yield* store.updateDemand(() => undefined)
+      yield* this.#replaceWith(this.#login(browser, yield* Effect.fromResult(found), demand.scopes))
+    })
+  }
+
+  /** Runs once any login or logout that the application has made in this process is taken into account. */
+  upToDate<A>(get: () => Effect.Effect<A>): Effect.Effect<A> {
+    const { state } = this.#account.store.grant
+    return Effect.suspend(() =>
+      state.replacements === this.#replacementsSeen ? get() : Effect.flatMap(this.#load(), get)
+    )
+  }
+
+  protected renew(refusal: Refusal): Step<void> {
+    return this.#replaceWith(this.#obtain(refusal))
+  }
+
+  protected refresh(): Step<void> {
+    return Effect.gen({ self: this }, function* () {
+      const stored = yield* Account.find(this.#account)
+      if (stored?.server === undefined || stored.loginId !== this.loginId) return
+      const isNewer = yield* Refresh.isFresh(stored)
+      const grant = isNewer ? stored : yield* Refresh.run(this.#account, stored.server, stored)
+      // A request that is under way must not go out as another login.
+      if (grant?.loginId === this.loginId) this.hold(grant)
+    })
+  }
 
   /** Changes the credentials. A logout in the meantime is noticed by the next request. */
-  const replaceWith = Effect.fnUntraced(function* (obtain: Effect.Effect<Held | undefined, AuthFailure>) {
-    const logouts = state.removals
-    const next = yield* obtain
-    if (next?.grant.loginId !== held?.grant.loginId) currentLogin++
-    held = next
-    headers = next === undefined ? {} : Bearer.headersOf(next.grant.accessToken)
-    logoutsSeen = logouts
-  })
-
-  const isSuitable =
-    (authority?: Authority) =>
-    ({ client, issuer, resource }: GrantV1): boolean =>
-      (client.kind === "configured" ? client.id : undefined) === options.clientId &&
-      issuer === (authority?.server.issuer ?? options.issuer ?? issuer) &&
-      resource === (authority?.resource ?? resource)
+  #replaceWith(obtain: Step<Obtained | undefined>): Step<void> {
+    return Effect.suspend(() => {
+      const { replacements } = this.#account.store.grant.state
+      return Effect.map(obtain, (next) => {
+        const loginId = next?.grant.loginId ?? ""
+        if (loginId !== this.loginId) this.changes++
+        this.loginId = loginId
+        this.#from = next?.from
+        this.#replacementsSeen = replacements
+        this.hold(next?.grant)
+      })
+    })
+  }
 
   /** A store that cannot be read matters only to a server that asks for a login, and is reported then. */
-  const load = store.find(isSuitable()).pipe(
-    Effect.match({
-      onSuccess: (grant): Held | undefined => grant && { grant, from: "store" },
+  #load(): Effect.Effect<void> {
+    const stored = Effect.match(Account.find(this.#account), {
+      onSuccess: (grant): Obtained | undefined => grant && { grant, from: "store" },
       onFailure: () => undefined
-    }),
-    replaceWith,
-    Effect.ignore
-  )
-
-  const availableBrowser = Effect.gen(function* () {
-    if (!(yield* Foreground)) return undefined
-    const browser = Option.isSome(ownBrowser) ? ownBrowser : yield* Effect.serviceOption(Browser)
-    return Option.getOrUndefined(browser) ?? (yield* CallersBrowser)
-  })
-
-  const discover = Effect.fnUntraced(function* (demand: Demand) {
-    const issuer = options.issuer ?? (binding && (yield* binding.read)?.issuer)
-    return yield* Discovery.discover(http, url, demand.resourceMetadata, issuer)
-  })
-
-  const login = Effect.fnUntraced(function* (
-    browser: Browser["Service"],
-    authority: Authority,
-    demand: Demand
-  ): Effect.fn.Return<Held, AuthFailure> {
-    const before = yield* store.find(isSuitable(authority))
-    const scopes = ChallengeHandler.scopesFor({
-      before: before?.scopes,
-      configured: options.scopes,
-      demanded: demand.scopes,
-      published: authority.scopes
     })
-    // A server that forgot a registration shows an error page and never calls back, so each one gets a single try.
-    const known = (yield* store.nextLogin).registrationTried === before?.loginId ? undefined : before?.client
-    yield* store.updateNextLogin((next) => ({ ...next, registrationTried: before?.loginId }))
-    const boundTo = binding && (yield* binding.read)?.issuer
+    return Effect.ignore(this.#replaceWith(stored))
+  }
 
-    const grant = yield* Login.run({ peer, http, browser, authority, options, scopes, known })
-    const { issuer } = grant
-    // All at once: a slow store must not keep any of them from memory.
-    yield* Effect.all(
-      [store.grant.save(grant), binding && issuer !== boundTo ? binding.save({ issuer }) : Effect.void],
-      {
-        concurrency: "unbounded"
+  #availableBrowser(): Effect.Effect<Browser["Service"] | undefined> {
+    return Effect.gen({ self: this }, function* () {
+      if (this.#isMultiUser || !(yield* Foreground)) return undefined
+      return this.#browser ?? Option.getOrUndefined(yield* Effect.serviceOption(Browser)) ?? (yield* CallersBrowser)
+    })
+  }
+
+  #login(browser: Browser["Service"], authority: Discovery.Authority, scopes: Scopes.Scopes): Step<Obtained> {
+    return Effect.map(BrowserLogin.run(this.#account, browser, authority, scopes), (grant) => ({
+      grant,
+      from: "login"
+    }))
+  }
+
+  #obtain(refusal: Refusal): Step<Obtained> {
+    const account = this.#account
+    const { state } = account.store.grant
+    return Effect.gen({ self: this }, function* () {
+      const { again, detail, stepUp } = refusal
+      const now = yield* Clock.currentTimeMillis
+      if (again && !stepUp && this.#from === "login") {
+        refusedLogins.set(state, { loginId: this.loginId, until: now + loginPauseMs })
+        return yield* rejected(`${detail} to the token of a new login`)
       }
-    )
-    yield* Effect.ignore(store.updateNextLogin(() => ({})))
-    return { grant, from: "login" }
-  })
+      // Every listing of every such user comes here, and must not wait for the authorization server.
+      if (this.#isMultiUser && (yield* Account.find(account)) === undefined)
+        return yield* this.#defer(refusal, undefined)
+
+      // The metadata is read each time, because a refusal is the only sign that the issuer has changed.
+      const authority = yield* Account.discover(account, refusal)
+      const stored = yield* Account.find(account, authority)
+      const renewed = stored && (yield* this.#withoutLogin(refusal, authority, stored))
+      if (renewed !== undefined) {
+        // A demand that a new token meets must not open a browser later.
+        const { scopes } = renewed.grant
+        yield* Effect.ignore(
+          account.store.updateDemand((demand) => (demand && Scopes.covers(scopes, demand.scopes) ? undefined : demand))
+        )
+        return renewed
+      }
+
+      const refused = refusedLogins.get(state)
+      if (refused !== undefined && refused.loginId === stored?.loginId && now < refused.until) {
+        return yield* rejected(`${detail}, as it did to the token of a new login`)
+      }
+      const browser = yield* this.#availableBrowser()
+      if (browser !== undefined) return yield* this.#login(browser, authority, refusal.scopes)
+      if (authority.isAssumed === true && stored === undefined) {
+        return yield* Discovery.noMetadata("; if it has the default endpoints of revision 2025-03-26, sign in")
+      }
+      return yield* this.#defer(refusal, stored)
+    })
+  }
 
   /** Another token of a stored login, if one can be had. */
-  const withoutLogin = Effect.fnUntraced(function* (
-    refusal: ChallengeHandler.Refusal,
-    authority: Authority,
-    stored: Grant
-  ): Effect.fn.Return<Held | undefined, AuthFailure> {
-    if (yield* Refresh.isWorthTrying(stored, held?.grant)) return { grant: stored, from: "store" }
-    yield* ChallengeHandler.mustWiden(refusal, stored.scopes)
-    if (refusal.stepUp || (refusal.again && held?.from === "refresh")) return undefined
-    const grant = yield* Refresh.run({ http, authority, options, store }, stored)
-    return grant && { grant, from: "refresh" }
-  })
+  #withoutLogin(refusal: Refusal, { server }: Discovery.Authority, stored: Grant): Step<Obtained | undefined> {
+    return Effect.gen({ self: this }, function* () {
+      if (!this.holds(stored.accessToken) && (yield* Refresh.isUnexpired(stored))) {
+        return { grant: stored, from: "store" } as const
+      }
+      yield* mustWiden(refusal, stored.scopes)
+      if (refusal.stepUp || (refusal.again && this.#from === "refresh")) return undefined
+      const grant = yield* Refresh.run(this.#account, server, stored)
+      return grant && ({ grant, from: "refresh" } as const)
+    })
+  }
 
-  /** A demand that a new token meets must not open a browser later. */
-  const clearPending = ({ scopes }: Grant): Effect.Effect<void> =>
-    Effect.ignore(
-      store.updateNextLogin((next) =>
-        next.pending?.scopes.every((scope) => scopes.includes(scope)) ? { ...next, pending: undefined } : next
-      )
-    )
+  /** Connecting alone may not cause this demand again, so it is kept for the next login. */
+  #defer(refusal: Refusal, stored: Grant | undefined): Step<never> {
+    const { dpop, resourceMetadata, scopes } = refusal
+    return Effect.gen({ self: this }, function* () {
+      // Another process has signed out.
+      if (stored === undefined) yield* this.#replaceWith(Effect.undefined)
+      yield* this.#account.store.updateDemand((earlier) => ({
+        scopes: Scopes.union(earlier?.scopes, scopes),
+        resourceMetadata,
+        dpop
+      }))
+      const detail = reasonForLogin(refusal, stored, this.#isMultiUser)
+      return yield* new AuthFailure({ reason: "needs-login", detail })
+    })
+  }
+}
 
-  const renew = Effect.fnUntraced(function* (refusal: ChallengeHandler.Refusal) {
-    const { again, detail, resourceMetadata, stepUp } = refusal
-    const now = yield* Clock.currentTimeMillis
-    if (again && !stepUp && held?.from === "login") {
-      refusedLogins.set(state, { loginId: held.grant.loginId, until: now + loginPauseMs })
-      return yield* rejected(`${detail} to the token of a new login`)
-    }
-    // The metadata is read each time, because a refusal is the only sign that the issuer has changed.
-    const authority = yield* discover(refusal)
-    const stored = yield* store.find(isSuitable(authority))
-    const renewed = stored && (yield* withoutLogin(refusal, authority, stored))
-    if (renewed !== undefined) return yield* Effect.as(clearPending(renewed.grant), renewed)
-
-    const refused = refusedLogins.get(state)
-    if (refused !== undefined && refused.loginId === stored?.loginId && now < refused.until) {
-      return yield* rejected(`${detail}, as it did to the token of a new login`)
-    }
-    const browser = yield* availableBrowser
-    if (browser !== undefined) return yield* login(browser, authority, refusal)
-
-    // Another process has signed out.
-    if (stored === undefined) yield* replaceWith(Effect.undefined)
-    // Connecting alone may not cause this demand again, so it is left for the next connection that has a browser.
-    yield* store.updateNextLogin((next) => ({
-      ...next,
-      pending: { scopes: ChallengeHandler.union(next.pending?.scopes, refusal.scopes), resourceMetadata }
-    }))
-    return yield* new AuthFailure({ reason: "needs-login", detail })
-  }, replaceWith)
-
-  const start = Effect.gen(function* () {
-    yield* load
-    const browser = yield* availableBrowser
-    if (browser === undefined) return
-    const pending = Result.getOrUndefined(yield* Effect.result(store.nextLogin))?.pending
-    if (pending === undefined) return
-    const found = yield* Effect.result(discover(pending))
-    // A demand gets one try, and an authorization server that is down does not use it up.
-    if (Result.isSuccess(found) || !isTransient(found.failure.reason)) {
-      yield* store.updateNextLogin((next) => ({ ...next, pending: undefined }))
-    }
-    yield* replaceWith(login(browser, yield* Effect.fromResult(found), pending))
-  })
-
-  const afterLogouts = <A>(get: () => A): Effect.Effect<A> =>
-    Effect.suspend(() => (state.removals === logoutsSeen ? Effect.succeed(get()) : Effect.map(load, get)))
-
-  const started = yield* Effect.result(start)
+/** The credentials of one connection. Until a token is refused or about to expire, they only read the store, at the start. */
+export const make = Effect.fnUntraced(function* (
+  target: Target,
+  options: LoginOptions
+): Effect.fn.Return<Authorizer, never, HttpClient | KeyValueStore> {
+  const browser = Option.getOrUndefined(yield* Effect.serviceOption(Browser))
+  const token = new PersonsToken(yield* Account.make(target, options), browser, yield* MultiUser)
+  const started = yield* Effect.result(token.start())
   return {
-    headers: Result.isFailure(started) ? Effect.fail(toError(peer, started.failure)) : afterLogouts(() => headers),
-    challenged: ChallengeHandler.make(peer, () => headers, renew),
-    currentLogin: afterLogouts(() => currentLogin),
-    loginId: afterLogouts(() => held?.grant.loginId ?? "")
+    headers: Result.isFailure(started)
+      ? Effect.fail(toError(target.peer, started.failure))
+      : token.upToDate(() => token.headers()),
+    execute: (client, request) => token.execute(client, request),
+    challenged: (challenge) => token.challenged(challenge),
+    currentLogin: token.upToDate(() => Effect.succeed(token.changes)),
+    loginId: token.upToDate(() => Effect.succeed(token.loginId))
   }
 })

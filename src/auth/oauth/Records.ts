@@ -3,8 +3,10 @@ import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import { at } from "../../internal/Json.ts"
-import * as Bearer from "../Bearer.ts"
+import { legal } from "../TokenSource.ts"
 import { type AuthFailure, failed } from "./AuthFailure.ts"
+import * as Dpop from "./Dpop.ts"
+import { TokenServer } from "./Metadata.ts"
 
 /** How one kind of record is stored. Undefined stands for no record, on both sides. */
 export interface Format<A> {
@@ -31,8 +33,18 @@ const format = <A>(version: number, schema: Schema.Codec<A, object>): Format<A> 
 })
 
 const Secret = Schema.optional(Schema.RedactedFromValue(Schema.String))
+const AccessToken = Schema.RedactedFromValue(Schema.String.check(Schema.isPattern(legal)))
 const Scopes = Schema.Array(Schema.String)
-const Pending = Schema.optional(Schema.Struct({ scopes: Scopes, resourceMetadata: Schema.optional(Schema.String) }))
+const Time = Schema.optional(Schema.Finite)
+
+const StoredDemand = Schema.Struct({
+  scopes: Scopes,
+  resourceMetadata: Schema.optional(Schema.String),
+  dpop: Schema.optional(Schema.Boolean)
+})
+
+/** What a server demanded when nobody was there to sign in. */
+export type StoredDemand = typeof StoredDemand.Type
 
 const Client = Schema.Struct({
   /** Where the id came from: the peer's options, a client metadata document, or dynamic registration. */
@@ -40,9 +52,10 @@ const Client = Schema.Struct({
   id: Schema.String,
   /** Only that of a registered client. A configured secret is never stored. */
   secret: Secret,
+  /** The `token_endpoint_auth_method` that has worked, or else the registered one. */
   method: Schema.optional(Schema.String),
-  expiresAt: Schema.optional(Schema.Finite),
-  /** Present while the registration may serve another login. */
+  expiresAt: Time,
+  /** That of a registered client, unless it is for the device flow. */
   redirectUri: Schema.optional(Schema.String)
 })
 
@@ -55,16 +68,38 @@ const GrantV1 = Schema.Struct({
   client: Client,
   /** The scopes that were asked for. */
   scopes: Scopes,
-  accessToken: Schema.RedactedFromValue(Schema.String.check(Schema.isPattern(Bearer.legal))),
+  accessToken: AccessToken,
   refreshToken: Secret,
-  expiresAt: Schema.optional(Schema.Finite)
+  expiresAt: Time
 })
 
 /** A grant in format 1, which does not say which login it came from. */
 export type GrantV1 = typeof GrantV1.Type
 
+const Tokens = Schema.Struct({
+  accessToken: AccessToken,
+  refreshToken: Secret,
+  expiresAt: Time,
+  /** When to replace the access token. */
+  refreshAt: Time,
+  /** The scopes that were given, if the server said. */
+  grantedScope: Schema.optional(Schema.String),
+  /** The key that the tokens were asked for with. The refresh token may be bound to it even if the other is not. */
+  dpopKey: Schema.optional(Dpop.Key),
+  /** Whether the access token is bound to that key. */
+  isBound: Schema.optional(Schema.Boolean)
+})
+
+/** What a token endpoint gave. */
+export type Tokens = typeof Tokens.Type
+
 const Grant = Schema.Struct({
   ...GrantV1.fields,
+  ...Tokens.fields,
+  /** Where to refresh and revoke it, with no need for metadata. */
+  server: Schema.optional(TokenServer),
+  /** False if the login gave no refresh token. */
+  isRefreshable: Schema.optional(Schema.Boolean),
   /** New with each login, and kept by a refresh. */
   loginId: Schema.String,
   /** Set in place of `refreshToken` by the refresh that has taken it. */
@@ -77,12 +112,7 @@ export type Grant = typeof Grant.Type
 /** One peer's login. */
 export const grant: Format<Grant> = format(2, Grant)
 
-const NextLogin = Schema.Struct({
-  /** What the server demanded when nobody was there to sign in. */
-  pending: Pending,
-  /** The `loginId` of a grant whose registration has been tried for another login. */
-  registrationTried: Schema.optional(Schema.String)
-})
+const NextLogin = Schema.Struct({ pending: Schema.optional(StoredDemand) })
 
 /** What a peer's next login should know. It is apart from the grant, so that no change to it rewrites a token. */
 export type NextLogin = typeof NextLogin.Type
@@ -90,7 +120,7 @@ export type NextLogin = typeof NextLogin.Type
 /** Its format. */
 export const nextLogin: Format<NextLogin> = format(2, NextLogin)
 
-const LoginsV1 = Schema.Struct({ grants: Schema.Array(GrantV1), pending: Pending })
+const LoginsV1 = Schema.Struct({ grants: Schema.Array(GrantV1), pending: Schema.optional(StoredDemand) })
 
 /** The grants that all peers on one URL shared in format 1, newest first. */
 export type LoginsV1 = typeof LoginsV1.Type
@@ -98,10 +128,61 @@ export type LoginsV1 = typeof LoginsV1.Type
 /** Its format. */
 export const loginsV1: Format<LoginsV1> = format(1, LoginsV1)
 
-const Binding = Schema.Struct({ issuer: Schema.optional(Schema.String) })
+const Binding = Schema.Struct({ issuer: Schema.optional(Schema.String), method: Schema.optional(Schema.String) })
 
-/** The issuer that a configured client first worked with. */
+/** The issuer that a configured client first worked with, and how that takes its secret. */
 export type Binding = typeof Binding.Type
 
 /** Its format. */
 export const binding: Format<Binding> = format(1, Binding)
+
+const Intent = Schema.Struct({
+  server: TokenServer,
+  resource: Schema.String,
+  dpop: Schema.Boolean,
+  client: Client,
+  scopes: Scopes
+})
+
+/** What a login has asked for, and of whom. */
+export type Intent = typeof Intent.Type
+
+const Attempt = Schema.Struct({
+  ...Intent.fields,
+  redirectUri: Schema.String,
+  state: Schema.String,
+  verifier: Schema.RedactedFromValue(Schema.String)
+})
+
+/** A login whose person has been sent to the login page. */
+export type Attempt = typeof Attempt.Type
+
+const Attempts = Schema.Struct({
+  attempts: Schema.Array(Schema.Struct({ ...Attempt.fields, expiresAt: Schema.Finite }))
+})
+
+/** Those that the application has begun for one user and peer, newest first. */
+export type Attempts = typeof Attempts.Type
+
+/** Its format. */
+export const attempts: Format<Attempts> = format(1, Attempts)
+
+const Registration = Schema.Struct({
+  issuer: Schema.String,
+  name: Schema.String,
+  client: Client,
+  scopes: Scopes,
+  /** When the server last showed that it knows the client. */
+  workedAt: Schema.Finite
+})
+
+/** A client that has registered itself. */
+export type Registration = typeof Registration.Type
+
+const Registrations = Schema.Struct({ registrations: Schema.Array(Registration) })
+
+/** Those for one URL, newest first. */
+export type Registrations = typeof Registrations.Type
+
+/** Its format. */
+export const registrations: Format<Registrations> = format(1, Registrations)

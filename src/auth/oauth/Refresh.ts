@@ -1,5 +1,5 @@
 /**
- * Replaces a refused token with no person present.
+ * Replaces an access token with no person present.
  *
  * A refresh token may be good for one use, and a second use may revoke the login. So it is taken out of the store
  * before it is sent, and put back only if the server certainly did not spend it. After a crash, a pause or a failed
@@ -9,14 +9,13 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
 import * as Result from "effect/Result"
+import * as Account from "./Account.ts"
 import { AuthFailure, isTransient } from "./AuthFailure.ts"
-import type { Authority } from "./Discovery.ts"
-import * as Endpoint from "./Endpoint.ts"
-import * as Login from "./Login.ts"
-import type { OAuthHttp } from "./OAuthHttp.ts"
+import type { TokenServer } from "./Metadata.ts"
 import type { Grant } from "./Records.ts"
+import * as Registrations from "./Registrations.ts"
 import type { Transaction } from "./Slot.ts"
-import type { TokenStore } from "./TokenStore.ts"
+import * as Tokens from "./Tokens.ts"
 
 /** How long a process that lost the lock in mid-refresh is given to store its tokens. */
 const otherRefreshWait = "500 millis"
@@ -32,37 +31,53 @@ const final: ReadonlySet<string> = new Set([
   "unsupported_grant_type"
 ])
 
-/** What a refresh needs. */
-interface Request {
-  readonly http: OAuthHttp
-  readonly authority: Authority
-  readonly options: Login.Options
-  readonly store: TokenStore
-}
+const isBefore = (time: number | undefined): Effect.Effect<boolean> =>
+  Effect.map(Clock.currentTimeMillis, (now) => now < (time ?? Infinity))
 
-/** Whether a grant has an access token that has not expired and is not the refused one. */
-export const isWorthTrying = (grant: Grant, refused: Grant | undefined): Effect.Effect<boolean> =>
-  Effect.map(
-    Clock.currentTimeMillis,
-    (now) =>
-      (grant.expiresAt ?? Infinity) > now &&
-      (refused === undefined || Redacted.value(grant.accessToken) !== Redacted.value(refused.accessToken))
+/** Whether a grant's access token has not expired. */
+export const isUnexpired = (grant: Grant): Effect.Effect<boolean> => isBefore(grant.expiresAt)
+
+/** Whether it is not even about to. */
+export const isFresh = (grant: Grant): Effect.Effect<boolean> => isBefore(grant.refreshAt)
+
+/** Some servers want the scopes again, and others refuse the parameter. A refused request has not spent the token. */
+const request = (account: Account.Account, server: TokenServer, grant: Grant, refreshToken: Redacted.Redacted) => {
+  const { http, options } = account
+  const { client, dpopKey, grantedScope, resource, scopes } = grant
+  const send = (more: { readonly scope?: string }) =>
+    Tokens.request(
+      { http, server, client: Account.identityOf(account, client), resource, options, dpopKey },
+      { grant_type: "refresh_token", refresh_token: Redacted.value(refreshToken), ...more }
+    )
+  const scope = scopes.length === 0 ? "" : (grantedScope ?? scopes.join(" "))
+  if (scope === "") return send({})
+  return Effect.catch(send({ scope }), (failure) =>
+    failure.code === "invalid_scope" || failure.code === "invalid_request" ? send({}) : Effect.fail(failure)
   )
+}
 
 /** Trades the refresh token, and leaves in the record what is still of use. Undefined when only a login will do. */
 const exchange = Effect.fnUntraced(function* (
-  { authority, http, options }: Request,
-  { set, withdraw }: Transaction<Grant>,
+  account: Account.Account,
+  server: TokenServer,
+  { set, setNow }: Transaction<Grant>,
   grant: Grant,
   refreshToken: Redacted.Redacted
 ) {
   const { client } = grant
   const withoutToken = { ...grant, refreshToken: undefined }
-  yield* withdraw({ ...withoutToken, refreshId: crypto.randomUUID() }, { orRemove: true })
-  const form = { grant_type: "refresh_token", refresh_token: Redacted.value(refreshToken) }
-  const result = yield* Effect.result(Endpoint.tokens(http, authority, Login.identityOf(client, options), form))
+  yield* setNow({ ...withoutToken, refreshId: crypto.randomUUID() }, { orRemove: true })
+  const result = yield* Effect.result(request(account, server, grant, refreshToken))
   if (Result.isSuccess(result)) {
-    const renewed: Grant = { ...grant, ...result.success, refreshToken: result.success.refreshToken ?? refreshToken }
+    const { method, value: tokens } = result.success
+    const renewed: Grant = {
+      ...grant,
+      ...tokens,
+      server,
+      client: { ...client, method },
+      refreshToken: tokens.refreshToken ?? refreshToken,
+      grantedScope: tokens.grantedScope ?? grant.grantedScope
+    }
     set(renewed)
     return renewed
   }
@@ -78,29 +93,27 @@ const exchange = Effect.fnUntraced(function* (
     set(grant)
     return yield* result.failure
   }
-  // A server that forgot the token may have forgotten the client too, so the next login registers anew. A code of the
-  // server's own may mean the same, and a login must be possible then, but the token may yet work.
-  set(final.has(code) ? { ...withoutToken, client: { ...client, redirectUri: undefined } } : grant)
+  // After a code of the server's own a login must be possible too, but the token may yet work.
+  set(final.has(code) ? withoutToken : grant)
+  yield* Registrations.forgetIfRefused(account.store, client, result.failure)
   return undefined
 })
 
 /** The successor of a stale grant: another process's if there is one by now. Undefined when only a login will do. */
 export const run = Effect.fnUntraced(function* (
-  request: Request,
+  account: Account.Account,
+  server: TokenServer,
   stale: Grant
 ): Effect.fn.Return<Grant | undefined, AuthFailure> {
-  const { store } = request
-  const attempt = store.withLock((check) =>
-    store.grant.transact(
-      check,
-      Effect.fnUntraced(function* (transaction) {
-        const grant = transaction.current
-        if (grant?.issuer !== stale.issuer || grant.resource !== stale.resource) return undefined
-        if (yield* isWorthTrying(grant, stale)) return grant
-        if (grant.refreshToken === undefined) return grant.refreshId === undefined ? undefined : ("taken" as const)
-        return yield* exchange(request, transaction, grant, grant.refreshToken)
-      })
-    )
+  const attempt = account.store.grant.update(
+    Effect.fnUntraced(function* (transaction) {
+      const grant = transaction.current
+      if (grant?.issuer !== stale.issuer || grant.resource !== stale.resource) return undefined
+      const isReplaced = Redacted.value(grant.accessToken) !== Redacted.value(stale.accessToken)
+      if (isReplaced && (yield* isUnexpired(grant))) return grant
+      if (grant.refreshToken === undefined) return grant.refreshId === undefined ? undefined : ("taken" as const)
+      return yield* exchange(account, server, transaction, grant, grant.refreshToken)
+    })
   )
   const first = yield* attempt
   const last = first === "taken" ? yield* Effect.delay(attempt, otherRefreshWait) : first

@@ -6,10 +6,11 @@ import { KeyValueStore } from "effect/persistence/KeyValueStore"
 import * as Result from "effect/Result"
 import type { Scope } from "effect/Scope"
 import { excerpt } from "../../internal/Text.ts"
+import * as PeerScope from "../PeerScope.ts"
 import { AuthFailure, failed } from "./AuthFailure.ts"
 import * as KeyState from "./KeyState.ts"
 import * as RunningTime from "./RunningTime.ts"
-import { type LockHandle, TokenLock } from "./TokenLock.ts"
+import { type Lock, type LockHandle, TokenLock } from "./TokenLock.ts"
 
 const lockWait = "90 seconds"
 const maxRestarts = 2
@@ -23,8 +24,20 @@ export type Failure = AuthFailure | Conflict | KeyValueStoreError
 /** Succeeds if the lock has been held without a break. It comes before each write. */
 export type Check = Effect.Effect<void, Failure>
 
-/** Runs under the lock, and begins again after a `Conflict`. */
-export type WithLock = <A>(use: (check: Check) => Effect.Effect<A, Failure>) => Effect.Effect<A, AuthFailure>
+/** Where records are kept. */
+export interface Backend {
+  readonly store: KeyValueStore
+  readonly lock: Lock
+  /** For work that must outlive a request. */
+  readonly scope: Scope | undefined
+}
+
+/** The backend of the current services. */
+export const backend: Effect.Effect<Backend, never, KeyValueStore> = Effect.all({
+  store: KeyValueStore,
+  lock: TokenLock,
+  scope: PeerScope.current
+})
 
 /** A failure of the store, as a failure of authorization. */
 export const toAuthFailure = (error: Failure): AuthFailure => {
@@ -33,13 +46,9 @@ export const toAuthFailure = (error: Failure): AuthFailure => {
   return new AuthFailure({ reason: "busy", detail: "its tokens keep being changed by another process" })
 }
 
-/** The lock on a key. If a failing store cannot give it, only `check` fails, so work in memory goes on. */
-export const make = Effect.fnUntraced(function* (key: string): Effect.fn.Return<WithLock, never, KeyValueStore> {
-  const store = yield* KeyValueStore
-  const lock = yield* TokenLock
-  const state = KeyState.ofKey(store, key)
-
-  const acquire = Effect.suspend<LockHandle | void, KeyValueStoreError, Scope>(() => lock(store, key)).pipe(
+/** If a failing store cannot give the lock, only the `Check` fails, so work in memory goes on. */
+const acquire = ({ lock, store }: Backend, key: string): Effect.Effect<Check, AuthFailure, Scope> =>
+  Effect.suspend<LockHandle | void, KeyValueStoreError, Scope>(() => lock(store, key)).pipe(
     Effect.result,
     Effect.timeoutOrElse({
       duration: lockWait,
@@ -53,12 +62,16 @@ export const make = Effect.fnUntraced(function* (key: string): Effect.fn.Return<
     })
   )
 
-  return (use) =>
-    Effect.flatMap(acquire, use).pipe(
-      Effect.scoped,
-      Effect.retry({ while: ({ _tag }) => _tag === "Conflict", times: maxRestarts }),
-      Effect.mapError(toAuthFailure),
-      RunningTime.only,
-      (locked) => state.mutex.withPermit(locked)
-    )
-})
+/** Runs under the lock on a key, and begins again after a `Conflict`. */
+export const withLock = <A>(
+  on: Backend,
+  key: string,
+  use: (check: Check) => Effect.Effect<A, Failure>
+): Effect.Effect<A, AuthFailure> =>
+  Effect.flatMap(acquire(on, key), use).pipe(
+    Effect.scoped,
+    Effect.retry({ while: ({ _tag }) => _tag === "Conflict", times: maxRestarts }),
+    Effect.mapError(toAuthFailure),
+    RunningTime.only,
+    (locked) => KeyState.withMutex(on.store, key, locked)
+  )

@@ -50,7 +50,7 @@ scenario("the secret never goes to a second issuer", function* (site) {
   for (const bound of [auth, Auth.clientCredentials({ ...client, issuer: first })]) {
     expect((yield* Effect.flip(once(bound, site.url))).message).toContain(`belong to the issuer "${first}"`)
   }
-  expect(site.as.seen).toEqual([])
+  expect(site.as.seen.filter(({ url }) => !url.pathname.startsWith("/.well-known/"))).toEqual([])
 })
 
 scenario("an error that echoes the secret is blanked", function* ({ as, url }) {

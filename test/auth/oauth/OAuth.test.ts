@@ -164,22 +164,25 @@ describe("two peers on one URL", () => {
 })
 
 describe("scopes", () => {
-  scenario("are those demanded, else those published, with offline_access where offered", function* (site) {
-    site.resource = { scopes_supported: ["a", "b"] }
-    site.as.metadata.scopes_supported = ["a", "offline_access"]
-    const fresh = (auth: typeof oauth) => Effect.andThen(Auth.logout(site), withPerson(once(auth, site.url)))
-    yield* fresh(oauth)
-    yield* fresh(Auth.oauth({ scopes: ["mine"] }))
-    site.needs = "c"
-    yield* fresh(oauth)
-    expect(site.as.logins().map((query) => query.get("scope"))).toEqual([
-      "a b offline_access",
-      "mine offline_access",
-      "c offline_access"
-    ])
-  })
+  scenario(
+    "are those demanded, else those published, with offline_access unless they are configured",
+    function* (site) {
+      site.resource = { scopes_supported: ["a", "b"] }
+      site.as.metadata.scopes_supported = ["a", "offline_access"]
+      const fresh = (auth: typeof oauth) => Effect.andThen(Auth.logout(site), withPerson(once(auth, site.url)))
+      yield* fresh(oauth)
+      yield* fresh(Auth.oauth({ scopes: ["mine"] }))
+      site.needs = "c"
+      yield* fresh(oauth)
+      expect(site.as.logins().map((query) => query.get("scope"))).toEqual([
+        "a b offline_access",
+        "mine",
+        "c offline_access"
+      ])
+    }
+  )
 
-  scenario("a step-up keeps the old ones and the registration, and is not repeated in vain", function* (site) {
+  scenario("a step-up keeps the old ones, registers them all, and is not repeated in vain", function* (site) {
     const call = yield* withPerson(connect(oauth, site.url))
     site.needs = "read"
     yield* call
@@ -187,7 +190,7 @@ describe("scopes", () => {
     site.as.access.set(yield* call, "read")
     expect((yield* Effect.flip(call)).message).toContain("wants the scope write")
     expect(site.as.logins().map((query) => query.get("scope"))).toEqual(["read", "read write"])
-    expect(site.as.to("/register")).toHaveLength(1)
+    expect(site.as.to("/register").map(({ body }) => JSON.parse(body).scope)).toEqual(["read", "read write"])
   })
 })
 
@@ -219,8 +222,8 @@ describe("clients", () => {
     yield* Auth.logout(site)
     site.as = yield* Site.issuer
     const error = yield* Effect.flip(withPerson(once(auth, site.url))).pipe(AuthContext.provide({ key: "bob" }))
-    expect(error.message).toContain("set issuer")
-    expect(site.as.seen).toEqual([])
+    expect(error.message).toContain(`set "issuer": "${site.as.origin}"`)
+    expect([...site.as.logins(), ...site.as.to("/token")]).toEqual([])
   })
 })
 
@@ -242,7 +245,7 @@ describe("the store", () => {
   scenario("never overwrites a record that it cannot read", function* (site) {
     yield* withPerson(once(oauth, site.url))
     const store = yield* KeyValueStore
-    const [key] = yield* store.keys
+    const key = (yield* store.keys).find((each) => each.startsWith("mcp-login-"))
     for (const [record, says] of [
       ['{"version":3,"token":"hunter2"}', "has format version 3"],
       ['{"version":2,"accessToken":"hunter2', "is damaged"]
@@ -251,7 +254,7 @@ describe("the store", () => {
       const { message } = yield* Effect.flip(withPerson(once(oauth, site.url)))
       expect(message).toContain(says)
       expect(message).not.toContain("hunter2")
-      expect(yield* stored).toEqual([record])
+      expect(yield* store.get(key!)).toBe(record)
     }
     site.open = ["tools/call"]
     expect(yield* once(oauth, site.url)).toBe("")

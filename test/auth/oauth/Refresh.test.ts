@@ -1,12 +1,15 @@
 import { expect } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
+import * as HttpClient from "effect/http/HttpClient"
+import * as HttpClientResponse from "effect/http/HttpClientResponse"
 import { KeyValueStore, KeyValueStoreError } from "effect/persistence/KeyValueStore"
 import * as TestClock from "effect/testing/TestClock"
 import * as Auth from "../../../src/auth/Auth.ts"
 import { acquire as lease } from "../../../src/auth/oauth/Lease.ts"
 import { barrier, connect, inAnotherProcess, once, scenario, untilStored, withPerson } from "../Driver.ts"
 import { json, type Route, serve } from "../Site.ts"
+import { slowed, withVirtualTime } from "../SlowStore.ts"
 
 const oauth = Auth.oauth()
 const concurrently = { concurrency: "unbounded" } as const
@@ -233,3 +236,39 @@ for (const [method, outcome] of [
     expect(site.as.grants("refresh_token")).toHaveLength(1)
   })
 }
+
+scenario("replicas refresh once and all go on, when each operation of the store takes up to 2 s", function* (site) {
+  yield* withPerson(once(oauth, site.url))
+  const store = yield* KeyValueStore
+  // The network takes real time, in which the deadline of an exchange would pass on this clock.
+  const metadata = { resource: site.url, authorization_servers: [site.as.origin] }
+  const spent: Array<string | null> = []
+  const client = HttpClient.make((request, { pathname }) => {
+    const form = new URLSearchParams(
+      request.body._tag === "Uint8Array" ? Buffer.from(request.body.body).toString() : ""
+    )
+    const count = pathname === "/token" && spent.push(form.get("refresh_token"))
+    const tokens = { access_token: `access-${count}`, refresh_token: `refresh-${count}` }
+    const body = count ? tokens : pathname.includes("protected-resource") ? metadata : site.as.metadata
+    return Effect.succeed(HttpClientResponse.fromWeb(request, Response.json(body)))
+  })
+  const replicas = yield* Effect.replicateEffect(
+    oauth({ peer: "docs", url: new URL(site.url) }).pipe(
+      Effect.provideServiceEffect(
+        KeyValueStore,
+        Effect.sync(() => slowed(store, 2000))
+      ),
+      Effect.provideService(HttpClient.HttpClient, client),
+      Effect.provideService(Auth.TokenLock, lease),
+      withVirtualTime
+    ),
+    4
+  )
+  const refused = Effect.fnUntraced(function* ({ challenged, headers }: Auth.Authorizer) {
+    yield* challenged({ status: 401, wwwAuthenticate: undefined, sent: yield* headers, attempt: 1 })
+    return (yield* headers).authorization
+  })
+  const rounds = yield* withVirtualTime(Effect.replicateEffect(Effect.forEach(replicas, refused, concurrently), 10))
+  expect(rounds).toEqual(rounds.map((_, round) => replicas.map(() => `Bearer access-${round + 1}`)))
+  expect([spent.length, new Set(spent).size]).toEqual([10, 10])
+})

@@ -101,9 +101,9 @@ scenario("a login and its registration outlast a failing store, and are stored a
   disk.failing.add("set")
   const call = disk.provide(withPerson(once(oauth, site.url)))
   const token = yield* Effect.gen(function* () {
-    site.needs = "read"
     expect(yield* call).toBe(yield* call)
-    site.needs = "write"
+    site.as.access.clear()
+    site.as.refresh.clear()
     return yield* Effect.ensuring(
       call,
       Effect.sync(() => disk.failing.clear())

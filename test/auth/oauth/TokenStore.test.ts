@@ -22,8 +22,10 @@ const documents: Record<string, object> = {
     issuer,
     authorization_endpoint: `${issuer}/authorize`,
     token_endpoint: `${issuer}/token`,
+    registration_endpoint: `${issuer}/register`,
     code_challenge_methods_supported: ["S256"]
   },
+  "/register": { client_id: "new-client" },
   "/token": { access_token: "access-new", refresh_token: "refresh-new", token_type: "Bearer" }
 }
 
@@ -73,18 +75,16 @@ withOldStore("each grant opens, with its refresh token and its client", function
   expect(yield* tokenOf("a")).toBe("Bearer access-new")
 })
 
-withOldStore("the pending demand is met with the old registration", function* () {
+withOldStore("the pending demand is met by the next login", function* () {
   const pages: Array<URL> = []
   const open = (page: URL) => {
     pages.push(page)
     return Effect.succeed(new URLSearchParams({ code: "code", state: page.searchParams.get("state")! }))
   }
   yield* Effect.provideService(tokenOf("a"), Auth.Browser, {
-    begin: ({ redirectUri }) => Effect.succeed({ redirectUri: redirectUri!, open })
+    begin: () => Effect.succeed({ redirectUri: "https://app.example/callback", open })
   })
-  expect(pages.map(({ searchParams }) => Object.fromEntries(searchParams))).toMatchObject([
-    { client_id: "registered-client", scope: "read write" }
-  ])
+  expect(pages.map(({ searchParams }) => Object.fromEntries(searchParams))).toMatchObject([{ scope: "read write" }])
 })
 
 withOldStore("of peers that start at once in several processes, one gets the login", function* () {

@@ -1,0 +1,48 @@
+/** Ends a login here, and then at the authorization server (RFC 7009). */
+import * as Effect from "effect/Effect"
+import * as Redacted from "effect/Redacted"
+import * as Result from "effect/Result"
+import { quote } from "../../internal/Text.ts"
+import type { Logout } from "../../transport/Logins.ts"
+import * as Account from "./Account.ts"
+import type { AuthFailure } from "./AuthFailure.ts"
+import * as Endpoint from "./Endpoint.ts"
+import * as Metadata from "./Metadata.ts"
+import type { Grant } from "./Records.ts"
+
+/** Revoking a refresh token need not revoke its access token, so both are sent. Says whether the server has a way. */
+const revoke = Effect.fnUntraced(function* (account: Account.Account, grant: Grant) {
+  const { http, options } = account
+  // The configured secret is not that of a client which was configured earlier.
+  if (grant.client.kind === "configured" && grant.client.id !== options.clientId) return false
+  const server = grant.server ?? (yield* Metadata.ofServer(http, grant.issuer))
+  if (server.revocation_endpoint === undefined) return false
+  const caller = { http, server, client: Account.identityOf(account, grant.client) }
+  const endpoint = { address: server.revocation_endpoint, what: "the revocation endpoint", decode: Result.succeed }
+  const send = (token: Redacted.Redacted, hint: string) =>
+    Endpoint.post(caller, endpoint, { token: Redacted.value(token), token_type_hint: hint })
+  if (grant.refreshToken !== undefined) yield* send(grant.refreshToken, "refresh_token")
+  // A server need not be able to revoke access tokens. Then this one works until it expires.
+  return yield* send(grant.accessToken, "access_token").pipe(
+    Effect.as(true),
+    Effect.catch((failure) =>
+      failure.code === "unsupported_token_type" ? Effect.succeed(false) : Effect.fail(failure)
+    )
+  )
+})
+
+/** The tokens are forgotten first, so a server that is down cannot keep anybody signed in. */
+export const run = Effect.fnUntraced(function* (account: Account.Account): Effect.fn.Return<Logout, AuthFailure> {
+  // This moves a login of format 1 to the peer, so that it is revoked too.
+  yield* Effect.ignore(Account.find(account))
+  const { grants, removed } = yield* account.store.removeLogins()
+  const revoked = yield* Effect.forEach(grants, (grant) =>
+    Effect.catch(revoke(account, grant), ({ detail }) =>
+      Effect.as(
+        Effect.logWarning(`The tokens for ${quote(account.peer)} are forgotten, but not revoked: ${detail}.`),
+        false
+      )
+    )
+  )
+  return { removed, revoked: revoked.length > 0 && revoked.every(Boolean) }
+}, Effect.uninterruptible)
