@@ -11,7 +11,7 @@ import { Scope } from "effect/Scope"
 import { ParentSpan } from "effect/Tracer"
 import * as Canonical from "../../internal/Canonical.ts"
 import { InvalidConfig } from "../../protocol/NegotiationError.ts"
-import { TransportError } from "../../protocol/RequestError.ts"
+import { TransportError, Unauthorized } from "../../protocol/RequestError.ts"
 import type { Identity, Receiver } from "../Transport.ts"
 import { PublicAddressesOnly } from "../Address.ts"
 import { Transport } from "../Transport.ts"
@@ -60,23 +60,43 @@ const clientFor = (
   })
 }
 
-/** The credentials for the current fiber's context, and the client that they and the connection use. */
-const prepare = Effect.fnUntraced(function* <R>(shared: Shared<R>, peer: string) {
+/** Makes credentials for the current fiber's context. Gives them, and the client that they and a connection use. */
+const prepare = Effect.fnUntraced(function* <A, R>(
+  shared: Shared<R>,
+  peer: string,
+  make: (target: Authorizer.Target) => Effect.Effect<A, never, R>
+) {
   const { url, allowInsecureHttp } = shared.settings
   const target = { peer, url }
   const services = Context.merge(yield* Effect.context<never>(), shared.provided)
   const client = yield* clientFor(target, shared.client, services)
-  // The authorizer gets the same client, so its OAuth requests have the same certificates and allowed addresses.
-  const authorizer = yield* Effect.setContext(
-    shared.authorize(target),
+  // They get the same client, so their OAuth requests have the same certificates and allowed addresses.
+  const made = yield* Effect.setContext(
+    make(target),
     services.pipe(Context.add(HttpClient, withUserAgent(client)), Context.add(PlainHttp.Allowed, allowInsecureHttp))
   )
-  if (allowInsecureHttp) return { client, authorizer: PlainHttp.allowing(authorizer) }
-  return { client, authorizer: PlainHttp.isExposed(url) ? PlainHttp.withoutCredentials(peer, authorizer) : authorizer }
+  return { client, made }
 })
 
+const loginsOf = <R>(shared: Shared<R>): Transport["Service"]["logins"] => {
+  const { logins } = shared.authorize
+  if (logins === undefined) return undefined
+  return (peer) =>
+    prepare(shared, peer, logins).pipe(
+      Effect.map(({ made }) => made),
+      Effect.catchTag("InvalidConfig", () =>
+        Effect.fail(
+          new Unauthorized({ peer, reason: "failed", detail: "its url leads to an address that is not public" })
+        )
+      )
+    )
+}
+
 const connect = Effect.fnUntraced(function* <R>(shared: Shared<R>, receiver: Receiver) {
-  const { client, authorizer } = yield* prepare(shared, receiver.peer)
+  const { url, allowInsecureHttp } = shared.settings
+  const { client, made } = yield* prepare(shared, receiver.peer, shared.authorize)
+  const authorizer =
+    PlainHttp.isExposed(url) && !allowInsecureHttp ? PlainHttp.withoutCredentials(receiver.peer, made) : made
   const fibers = new HttpFibers(yield* Effect.context<never>(), shared.provided)
   const endpoint = new Endpoint(shared.settings, client, authorizer, receiver, fibers)
   return yield* HttpConnection.make(endpoint, fibers, authorizer)
@@ -112,6 +132,7 @@ export const layer = <R>(
         kind: "http",
         url: Result.getOrUndefined(location)?.url,
         identity: Result.isSuccess(shared) ? identityOf(shared.success) : undefined,
+        logins: Result.isSuccess(shared) ? loginsOf(shared.success) : undefined,
         connect: (receiver) =>
           Result.isSuccess(shared)
             ? connect(shared.success, receiver)

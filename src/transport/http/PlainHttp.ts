@@ -33,10 +33,3 @@ export const withoutCredentials = (peer: string, authorizer: Authorizer): Author
     challenged: ({ status }) => Effect.fail(refuse(`it answered HTTP ${status}, and credentials`, status))
   }
 }
-
-/** An authorizer whose own requests may use `http://`, whichever fiber runs it. */
-export const allowing = (authorizer: Authorizer): Authorizer => ({
-  ...authorizer,
-  headers: Effect.provideService(authorizer.headers, Allowed, true),
-  challenged: (challenge) => Effect.provideService(authorizer.challenged(challenge), Allowed, true)
-})

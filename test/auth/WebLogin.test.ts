@@ -1,0 +1,210 @@
+/** Logins that the application drives, on a host with many users. */
+import { expect } from "@effect/vitest"
+import { Auth, AuthContext, McpHost, Peer, Wire } from "effect-mcp-host"
+import * as Effect from "effect/Effect"
+import { KeyValueStore } from "effect/persistence/KeyValueStore"
+import * as Redacted from "effect/Redacted"
+import * as TestClock from "effect/testing/TestClock"
+import * as LoginData from "../../src/auth/LoginData.ts"
+import { inAnotherProcess, scenario, storedText, unreliableStore } from "./Driver.ts"
+import { json } from "./Site.ts"
+
+const redirectUri = "https://app.example/callback"
+const [ann, bob] = [AuthContext.provide({ key: "ann" }), AuthContext.provide({ key: "bob" })]
+
+const hostAt = (url: string, options: Partial<Peer.HttpOptions> = {}) =>
+  McpHost.make({ multiUser: true, peers: { docs: Peer.http({ url, auth: Auth.oauth(), ...options }) } })
+
+/** The person agrees to the page. Gives the address that they are sent back to. */
+const visit = (page: URL) =>
+  Effect.promise(async () => new URL((await fetch(page, { redirect: "manual" })).headers.get("location")!))
+
+const callbackFrom = (host: McpHost.Host) => Effect.flatMap(host.beginLogin("docs", { redirectUri }), visit)
+const signIn = (host: McpHost.Host) => Effect.flatMap(callbackFrom(host), host.completeLogin)
+const whoami = (host: McpHost.Host) => Effect.map(host.callTool("docs/whoami"), ({ content }) => Wire.textOf(content))
+const stateOf = (host: McpHost.Host) => Effect.map(host.status, ({ peers }) => peers[0]!.state)
+const refusal = (host: McpHost.Host, callback: McpHost.Callback) =>
+  Effect.map(Effect.flip(host.completeLogin(callback)), (error) => `${error._tag} ${error.reason}`)
+
+scenario("nothing but beginLogin begins a login, or waits for the authorization server", function* ({ as, url }) {
+  const browser = Effect.provideService(Auth.Browser, { begin: () => Effect.die("a browser was opened") })
+  const host = yield* browser(hostAt(url, { required: true }))
+  expect(yield* browser(ann(host.tools))).toEqual([])
+  expect(yield* Effect.flip(browser(ann(whoami(host))))).toMatchObject({ reason: { reason: "needs-login" } })
+  const [row] = (yield* ann(host.status)).peers
+  expect([row!.state, row!.error!.message]).toEqual([
+    "needs-login",
+    '"docs" needs login: nobody is signed in. Sign in to use it.'
+  ])
+  expect(as.seen).toEqual([])
+})
+
+scenario("a server that refuses only the listing needs login too", function* (site) {
+  site.open = ["server/discover"]
+  const host = yield* hostAt(site.url)
+  expect((yield* ann(host.ready)).peers).toMatchObject([{ state: "needs-login" }])
+})
+
+scenario("a required peer may lack the operator's login, but not have wrong credentials", function* ({ url }) {
+  const start = (options: object) => Effect.isSuccess(hostAt(url, { required: true, auth: undefined, ...options }))
+  const wrong = Redacted.make("wrong")
+  expect(yield* start({ headers: { "x-tenant": "a" } })).toBe(true)
+  expect(yield* start({ headers: { "x-api-key": wrong } })).toBe(false)
+  expect(yield* start({ auth: Auth.bearer(wrong) })).toBe(false)
+  const alone = McpHost.make({ peers: { docs: Peer.http({ url, auth: Auth.oauth(), required: true }) } })
+  expect(yield* Effect.isSuccess(alone)).toBe(false)
+})
+
+scenario("each user has their own login, and all share one registration", function* (site) {
+  site.needs = "read"
+  const host = yield* hostAt(site.url)
+  yield* Effect.all([ann(callbackFrom(host)), bob(callbackFrom(host))], { concurrency: 2 })
+  expect(yield* ann(signIn(host))).toEqual({ peer: "docs" })
+  expect([yield* ann(stateOf(host)), yield* bob(stateOf(host))]).toEqual(["ready", "needs-login"])
+  yield* bob(signIn(host))
+  const tokens = [yield* ann(whoami(host)), yield* bob(whoami(host))]
+  expect([new Set(tokens).size, ...tokens.map((token) => site.as.access.get(token))]).toEqual([2, "read", "read"])
+  expect(site.as.to("/register").map(({ body }) => JSON.parse(body))).toMatchObject([
+    { application_type: "web", redirect_uris: [redirectUri], scope: "read" }
+  ])
+})
+
+scenario("another replica finishes a login, and both then have it", function* ({ as, url }) {
+  const [first, second] = [yield* hostAt(url), yield* inAnotherProcess(hostAt(url))]
+  yield* ann(Effect.flatMap(callbackFrom(first), second.completeLogin))
+  expect(yield* ann(whoami(first))).toBe(yield* ann(whoami(second)))
+  yield* bob(signIn(second))
+  expect(as.to("/register")).toHaveLength(1)
+})
+
+scenario("the callback may be given in any usual form", function* ({ url }) {
+  const host = yield* hostAt(url)
+  const forms: Array<(callback: URL) => McpHost.Callback> = [
+    ({ href }) => `${href}#_`,
+    ({ pathname, search }) => pathname + search,
+    ({ search }) => search.slice(1),
+    ({ searchParams }) => searchParams,
+    ({ searchParams }) => Object.fromEntries(searchParams)
+  ]
+  for (const form of forms) {
+    expect(yield* ann(host.completeLogin(form(yield* ann(callbackFrom(host)))))).toEqual({ peer: "docs" })
+  }
+})
+
+scenario("a forged callback, or another user's, is refused and changes nothing", function* ({ as, url }) {
+  const host = yield* hostAt(url)
+  const callback = yield* ann(callbackFrom(host))
+  yield* bob(callbackFrom(host))
+  const before = yield* storedText
+  const state = callback.searchParams.get("state")!
+  for (const forged of ["", "code=x", "state=%00&code=x", `state=${state.slice(0, -1)}&code=x`, { state: [] }]) {
+    expect(yield* ann(refusal(host, forged))).toBe("CallbackRefused unknown")
+  }
+  expect(yield* bob(refusal(host, callback))).toBe("CallbackRefused unknown")
+  expect(yield* AuthContext.operator(refusal(host, callback))).toBe("CallbackRefused unknown")
+  expect([yield* storedText, as.to("/token")]).toEqual([before, []])
+  expect(yield* ann(host.completeLogin(callback))).toEqual({ peer: "docs" })
+})
+
+scenario("a callback that comes to several replicas at once is used once", function* ({ as, url }) {
+  const hosts = yield* Effect.replicateEffect(inAnotherProcess(hostAt(url)), 3)
+  const callback = yield* ann(callbackFrom(hosts[0]!))
+  const attempts = hosts.map((host) => Effect.isSuccess(host.completeLogin(callback)))
+  expect((yield* ann(Effect.all(attempts, { concurrency: 3 }))).filter(Boolean)).toHaveLength(1)
+  expect(yield* ann(refusal(hosts[0]!, callback))).toBe("CallbackRefused unknown")
+  expect(as.to("/token")).toHaveLength(1)
+})
+
+scenario("a late callback is refused, and a user has five logins under way at most", function* ({ as, url }) {
+  yield* Effect.gen(function* () {
+    const host = yield* hostAt(url)
+    const [oldest, next] = yield* Effect.replicateEffect(ann(callbackFrom(host)), 6)
+    expect(yield* ann(refusal(host, oldest!))).toBe("CallbackRefused unknown")
+    yield* TestClock.adjust("10 minutes")
+    expect(yield* ann(refusal(host, next!))).toBe("CallbackRefused expired")
+  }).pipe(Effect.scoped, Effect.provide(TestClock.layer()))
+  expect(as.to("/token")).toEqual([])
+})
+
+scenario("a denial, another issuer or two codes use up the login, and redeem nothing", function* ({ as, url }) {
+  const host = yield* hostAt(url)
+  const cases: Array<[string, (query: URLSearchParams) => void]> = [
+    ["denied", (query) => query.set("error", "access_denied")],
+    ["invalid", (query) => query.set("iss", "https://other.example")],
+    ["invalid", (query) => query.append("code", "second")]
+  ]
+  for (const [reason, change] of cases) {
+    as.callback = change
+    const callback = yield* ann(callbackFrom(host))
+    expect(yield* ann(refusal(host, callback))).toBe(`CallbackRefused ${reason}`)
+    expect(yield* ann(refusal(host, callback))).toBe("CallbackRefused unknown")
+  }
+  expect(as.to("/token")).toEqual([])
+})
+
+scenario("beginLogin refuses an unsafe redirect URI, a peer with no login and a full store", function* ({ url }) {
+  const messageOf = (host: McpHost.Host, peer: string, to = redirectUri) =>
+    Effect.map(Effect.flip(ann(host.beginLogin(peer, { redirectUri: to }))), ({ message }) => message)
+  const disk = yield* unreliableStore
+  const host = yield* disk.provide(hostAt(url))
+  for (const to of ["http://app.example/callback", "/callback", `${redirectUri}#x`, "javascript://localhost/x"]) {
+    expect(yield* messageOf(host, "docs", to)).toContain("must be HTTPS")
+  }
+  expect(yield* messageOf(host, "doc")).toContain('Did you mean "docs"')
+  expect(yield* messageOf(yield* hostAt(url, { auth: undefined }), "docs")).toContain("Auth.oauth")
+  disk.failing.add("set")
+  expect(yield* messageOf(host, "docs")).toContain("disk full")
+})
+
+scenario("a call that lacks a scope leaves it for the next login, which replaces the old one", function* (site) {
+  site.needs = "read"
+  const host = yield* hostAt(site.url)
+  yield* ann(signIn(host))
+  const store = yield* KeyValueStore
+  const oldData = `${yield* LoginData.prefixOf(/"loginId":"(.+?)"/.exec(yield* storedText)![1]!)}lists`
+  yield* store.set(oldData, "of the old login")
+  site.needs = "write"
+  expect((yield* Effect.flip(ann(whoami(host)))).message).toContain("needs login: it asks for more access (write)")
+  yield* ann(signIn(host))
+  expect(site.as.access.get(yield* ann(whoami(host)))).toBe("read write")
+  expect(yield* store.has(oldData)).toBe(false)
+})
+
+scenario("a logout revokes one user's tokens, on every replica, and ends the logins begun", function* ({ as, url }) {
+  const [host, replica] = [yield* hostAt(url), yield* inAnotherProcess(hostAt(url))]
+  for (const user of [ann, bob]) yield* user(signIn(host))
+  yield* ann(whoami(replica))
+  const begun = yield* ann(callbackFrom(host))
+  expect(yield* ann(host.logout("docs"))).toEqual({ removed: true, revoked: true })
+  expect(yield* ann(refusal(host, begun))).toBe("CallbackRefused unknown")
+  for (const each of [host, replica]) expect((yield* Effect.flip(ann(whoami(each)))).message).toContain("needs login")
+  expect([[...as.access.keys()], as.refresh.size]).toEqual([[yield* bob(whoami(host))], 1])
+  expect(yield* ann(host.logout("docs"))).toEqual({ removed: false, revoked: false })
+})
+
+scenario("a logout forgets the tokens even if they cannot be revoked", function* ({ as, url }) {
+  const host = yield* hostAt(url)
+  as.routes["/revoke"] = (_, response) => json(response, {}, 503)
+  for (const endpoint of [as.metadata.revocation_endpoint, undefined]) {
+    as.metadata.revocation_endpoint = endpoint
+    yield* ann(signIn(host))
+    expect(yield* ann(host.logout("docs"))).toEqual({ removed: true, revoked: false })
+    expect(yield* storedText).not.toContain("secret-")
+  }
+})
+
+scenario("a registration is kept for as long as the server knows it", function* ({ as, url }) {
+  yield* Effect.gen(function* () {
+    const host = yield* hostAt(url)
+    const later = Effect.andThen(TestClock.adjust("1 hour"), ann(callbackFrom(host)))
+    yield* ann(callbackFrom(host))
+    yield* later
+    expect(as.to("/register")).toHaveLength(1)
+    as.routes["/token"] = (_, response) => json(response, { error: "invalid_client" }, 401)
+    const callback = yield* later
+    expect(as.to("/register")).toHaveLength(2)
+    expect(yield* ann(refusal(host, callback))).toBe("Unauthorized failed")
+    yield* ann(callbackFrom(host))
+    expect(as.to("/register")).toHaveLength(3)
+  }).pipe(Effect.scoped, Effect.provide(TestClock.layer()))
+})
