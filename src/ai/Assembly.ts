@@ -34,6 +34,7 @@ export interface McpToolkit extends Toolkit.WithHandler<Record<string, ModelTool
 
 /** A toolkit, and the notices for each user who gets it. */
 export interface Assembled {
+  readonly selection: Selection
   readonly toolkit: McpToolkit
   readonly notices: ReadonlyArray<readonly [peer: string, notice: NoticeData]>
 }
@@ -129,5 +130,5 @@ export const make = Effect.fnUntraced(function* (
       return question && { ...question.request, reasons: question.reasons }
     })
   }
-  return { toolkit, notices: noticesOf(selection, isOver) }
+  return { selection, toolkit, notices: noticesOf(selection, isOver) }
 })

@@ -72,9 +72,10 @@ export const catalogTools = (deps: Deps, offers: ReadonlyMap<string, Offer>): Ar
   const among = Array.from(offers.values(), ({ shown }) => shown)
   const servers = [...new Set(among.map(({ peer }) => peer))]
   const find = (name: unknown): Result.Result<Offer, ModelOutput.Failure> => {
-    const offer = offers.get(String(name))
+    if (typeof name !== "string") return Result.fail(invalid('Give the name of a tool as "name".'))
+    const offer = offers.get(name)
     if (offer !== undefined) return Result.succeed(offer)
-    const near = Suggest.near(String(name), offers.keys())
+    const near = Suggest.near(name, offers.keys())
     const advice = near.length > 0 ? `Did you mean ${Text.some(near, Text.quote)}?` : `Find one with ${names.search}.`
     return Result.fail(ModelOutput.notSent("UnknownTool", `There is no tool of this name. ${advice}`))
   }

@@ -27,22 +27,21 @@ const Reserved = Context.Reference<number>("effect-mcp-host/McpToolkit/Reserved"
 /** By host, so that a toolkit which is made anew for each request can read on in an earlier one's result. */
 const resultStores = new WeakMap<Host, ResultStore>()
 
-/** The toolkits of one host. Users with the same selection share one: it holds nothing of any user. */
+/** The toolkits of one host. None holds a user's key or credentials: each calls as whoever uses it. */
 const toolkitsOf = (host: Host, options: Options): Effect.Effect<McpToolkit> => {
   const results = resultStores.get(host) ?? new ResultStore()
   resultStores.set(host, results)
   const deps = { host, options, budget: budgetOf(options), results }
   const select = Selection.make(deps)
-  const latest = new WeakMap<
-    ReadonlyArray<Tool>,
-    Assembly.Assembled & { readonly selection: Selection.Selection; readonly reserved: number }
-  >()
+  /** By catalog, and then by how many tools are reserved. */
+  const cache = new WeakMap<ReadonlyArray<Tool>, Map<number, Assembly.Assembled>>()
   return Effect.gen(function* () {
     const [selection, reserved] = [yield* select, yield* Reserved]
-    const known = latest.get(selection.catalog)
-    const isCurrent = known?.reserved === reserved && Selection.isSame(known.selection, selection)
-    const built = isCurrent ? known : { ...(yield* Assembly.make(deps, selection, reserved)), selection, reserved }
-    latest.set(selection.catalog, built)
+    const latest = cache.get(selection.catalog) ?? new Map<number, Assembly.Assembled>()
+    const known = latest.get(reserved)
+    const isCurrent = known !== undefined && Selection.isSame(known.selection, selection)
+    const built = isCurrent ? known : yield* Assembly.make(deps, selection, reserved)
+    cache.set(selection.catalog, latest.set(reserved, built))
     for (const [peer, notice] of built.notices) yield* host.notify(peer, notice)
     return built.toolkit
   })

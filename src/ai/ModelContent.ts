@@ -112,7 +112,7 @@ const structuredText = ({ content, structuredContent }: Wire.CallToolResult): st
   return shown === undefined ? undefined : ExactJson.stringify(shown)
 }
 
-const base64Run = /(?<=;base64,)[A-Za-z0-9+/]+=*|[A-Za-z0-9+/]{64}[A-Za-z0-9+/]*=*/g
+const base64Run = /(?<=;base64,)[A-Za-z0-9+/]+=*|(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{64}[A-Za-z0-9+/]*=*/g
 
 /** A run in one case is more likely hexadecimal, or a sequence of some other kind. */
 const withoutBase64 = (value: string, files: ReadonlySet<string | undefined>): string =>

@@ -2,6 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import type { Tool } from "../host/Host.ts"
+import * as ExactJson from "../internal/ExactJson.ts"
 import * as Json from "../internal/Json.ts"
 import * as Text from "../internal/Text.ts"
 import * as ProviderSchema from "../jsonschema/ProviderSchema.ts"
@@ -36,28 +37,40 @@ const isForModels = (tool: Tool): boolean => {
   return !Array.isArray(visibility) || visibility.includes("model")
 }
 
+/** Each user's list, and each version of a list, is parsed anew, and most of its schemas are ones that were seen before. */
+const rewrites = new Map<string, Result.Result<ProviderSchema.ProviderSchema, string>>()
+const maxRewritesLength = 8_000_000
+let rewritesLength = 0
+
+const rewrite = (schema: Json.JsonObject, hidden: ReadonlyArray<string>) => {
+  const key = ExactJson.stringify([schema, hidden])
+  const known = rewrites.get(key)
+  if (known !== undefined) return known
+  const made = ProviderSchema.of(schema, hidden)
+  // References can make a short schema long.
+  const length = key.length + (Result.isSuccess(made) ? made.success.length : 0)
+  if (rewritesLength + length > maxRewritesLength) {
+    rewrites.clear()
+    rewritesLength = 0
+  }
+  rewrites.set(key, made)
+  rewritesLength += length
+  return made
+}
+
 /** The offer of a tool, or nothing if it is filtered out. Whatever is wrong with it costs no other tool. */
 export const make = Effect.fnUntraced(function* (
   tool: Tool,
   { filter, transform }: Options
 ): Effect.fn.Return<Result.Result<Offer, Refusal> | undefined> {
   if (!isForModels(tool) || (filter !== undefined && !filter(tool))) return undefined
-  const rewritten = Result.flatMap(
-    Result.try({
-      try: (): Changes => transform?.(tool) ?? {},
-      catch: (cause) => `transform failed: ${Text.reasonOf(cause)}`
-    }),
-    (changes) =>
-      Result.map(
-        ProviderSchema.of(changes.inputSchema ?? tool.inputSchema, Object.keys(changes.supply ?? {})),
-        (made) => ({
-          ...changes,
-          ...made
-        })
-      )
-  )
+  const changes = Result.try((): Changes => transform?.(tool) ?? {})
+  if (Result.isFailure(changes))
+    return Result.fail({ tool, reason: `transform failed: ${Text.reasonOf(changes.failure)}` })
+  const { name: chosen, description: given, inputSchema: original = tool.inputSchema, supply = {} } = changes.success
+  const rewritten = rewrite(original, Object.keys(supply))
   if (Result.isFailure(rewritten)) return Result.fail({ tool, reason: rewritten.failure })
-  const { name: chosen, description: given, schema: inputSchema, originalNames, supply = {} } = rewritten.success
+  const { schema: inputSchema, originalNames } = rewritten.success
   const name = yield* ModelName.of(chosen ?? tool.name)
   const whole = given ?? tool.description ?? tool.title
   const description = whole && ModelContent.shorten(whole, maxDescriptionLength)
@@ -68,7 +81,7 @@ export const make = Effect.fnUntraced(function* (
     inputSchema,
     ...(description && { description })
   }
-  const length = JSON.stringify({ name, description, inputSchema }).length
+  const length = name.length + (description?.length ?? 0) + rewritten.success.length
   return Result.succeed({ tool, shown, isRenamed: chosen !== undefined, originalNames, supply, length })
 })
 

@@ -5,7 +5,7 @@
 import { makeSplitter } from "./Terms.ts"
 
 const groups = `
-create make new add generate build 创建 生成
+create make new add open generate build 创建 生成
 delete remove erase drop clear 删除
 update edit modify change 更新 修改 编辑
 get fetch retrieve read load obtain 获取 读取

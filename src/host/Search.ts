@@ -5,6 +5,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Ranking from "../core/Ranking.ts"
+import * as Json from "../internal/Json.ts"
 import * as Text from "../internal/Text.ts"
 import * as Parameters from "../jsonschema/Parameters.ts"
 import type { Description } from "../protocol/Description.ts"
@@ -51,15 +52,23 @@ const join = (...texts: ReadonlyArray<string | undefined>): string =>
     .join(" ")
     .slice(0, maxLength)
 
-const parameterText = ({ name, description, shapes }: Parameters.Parameter): string => {
-  const values = shapes.flatMap((shape) => (shape.type === "literal" ? [shape.value] : []))
-  return join(name, description, ...values.slice(0, 50).filter((value) => typeof value === "string"))
+/** It follows no reference: a short schema could make that take long, for each of thousands of tools. */
+const parametersText = (schema: Json.JsonObject): string => {
+  const parts = [schema, ...Parameters.listAt(schema, "allOf"), ...Parameters.branchesOf(schema)].filter(Json.isObject)
+  const texts = parts
+    .flatMap(Parameters.propertiesOf)
+    .flatMap(([name, field]) => [
+      name,
+      Json.at(field, ["description"]),
+      ...Parameters.listAt(field, "enum").slice(0, 50)
+    ])
+  return join(...texts.filter((text) => typeof text === "string").slice(0, 500))
 }
 
 const documentOf = (tool: Tool, { serverInfo, instructions }: Partial<Server> = {}): Ranking.Document => ({
   name: join(tool.localName),
   description: join(tool.title, tool.description),
-  parameters: join(...Parameters.of(tool.inputSchema).named.slice(0, 100).map(parameterText)),
+  parameters: parametersText(tool.inputSchema),
   serverName: join(tool.peer),
   serverDescription: join(serverInfo?.title ?? serverInfo?.name, serverInfo?.description, instructions).slice(0, 500)
 })

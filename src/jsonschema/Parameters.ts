@@ -29,6 +29,9 @@ export interface Parameters {
 }
 
 const anything: ReadonlyArray<Shape> = [{ type: "any" }]
+const maxParts = 200
+/** How many parts, values and fields are read of one schema in all. */
+const maxWork = 200_000
 const plainTypes = ["string", "number", "integer", "boolean", "null"] as const
 
 /** The array under a keyword, or an empty one. */
@@ -53,7 +56,8 @@ export const partsOf = (root: unknown, schema: unknown): Array<Json.JsonObject> 
   const parts = new Set([schema])
   for (const part of parts) {
     parts.add(resolve(root, Json.at(part, ["$ref"])))
-    for (const each of listAt(part, "allOf")) parts.add(each)
+    for (const each of listAt(part, "allOf").slice(0, maxParts)) parts.add(each)
+    if (parts.size > maxParts) break
   }
   return [...parts].filter(Json.isObject)
 }
@@ -71,25 +75,29 @@ const fieldsOf = (
   parts: ReadonlyArray<Json.JsonObject>,
   read: (schema: unknown) => ReadonlyArray<Shape>
 ): Array<Parameter> =>
-  parts.flatMap((part) =>
-    propertiesOf(part).map(([name, field]) => ({
-      name,
-      shapes: read(field),
-      required: listAt(part, "required").includes(name)
-    }))
+  parts.flatMap((part) => {
+    const required = new Set(listAt(part, "required"))
+    return propertiesOf(part).map(([name, field]) => ({ name, shapes: read(field), required: required.has(name) }))
+  })
+
+const widthOf = (part: Json.JsonObject): number =>
+  ["enum", "required", "anyOf", "oneOf", "type"].reduce(
+    (sum, key) => sum + listAt(part, key).length,
+    1 + propertiesOf(part).length
   )
 
-const shapesOf = (root: unknown, start: unknown): ReadonlyArray<Shape> => {
+const shapesOf = (root: unknown, start: unknown, work: { left: number }): ReadonlyArray<Shape> => {
   // References may form cycles, or fan out without end.
   let steps = 500
   const visit = (schema: unknown, depth: number): ReadonlyArray<Shape> => {
-    if (depth > 6 || steps-- <= 0) return anything
+    if (depth > 6 || steps-- <= 0 || work.left <= 0) return anything
     const parts = partsOf(root, schema)
+    for (const part of parts) work.left -= widthOf(part)
     const values = parts.flatMap((part) => ("const" in part ? [part["const"]] : listAt(part, "enum")))
     if (values.length > 0) return values.map((value) => ({ type: "literal", value }))
     const branches = parts.flatMap(branchesOf).flatMap((branch) => visit(branch, depth + 1))
     if (branches.length > 0 && branches.every(({ type }) => type !== "any")) return branches
-    const typed = [first(parts, "type")].flat().flatMap((type): ReadonlyArray<Shape> => {
+    const typed = [...new Set([first(parts, "type")].flat())].flatMap((type): ReadonlyArray<Shape> => {
       if (type === "array") return [{ type, items: visit(first(parts, "items"), depth + 1) }]
       if (type === "object") return [{ type, fields: fieldsOf(parts, (field) => visit(field, depth + 2)) }]
       return plainTypes.filter((plain) => plain === type).map((plain) => ({ type: plain }))
@@ -102,11 +110,13 @@ const shapesOf = (root: unknown, start: unknown): ReadonlyArray<Shape> => {
 /** The parameters of an object's schema. One that only some alternatives have is optional. */
 export const of = (schema: Json.JsonObject): Parameters => {
   const always = partsOf(schema, schema)
-  const parts = [...always, ...always.flatMap(branchesOf).flatMap((branch) => partsOf(schema, branch))]
+  const branches = always.flatMap(branchesOf).slice(0, maxParts)
+  const parts = [...new Set([...always, ...branches.flatMap((branch) => partsOf(schema, branch))])]
+  const work = { left: maxWork }
   const required = new Set(always.flatMap((part) => listAt(part, "required")).filter(Predicate.isString))
   const declared = new Map<string, Array<unknown>>()
   for (const [name, property] of parts.flatMap(propertiesOf))
-    declared.set(name, [...(declared.get(name) ?? []), property])
+    (declared.get(name) ?? declared.set(name, []).get(name))?.push(property)
   const extra = first(always, "additionalProperties") ?? declared.size === 0
   for (const name of required) if (!declared.has(name)) declared.set(name, [extra])
 
@@ -114,14 +124,14 @@ export const of = (schema: Json.JsonObject): Parameters => {
     const own = partsOf(schema, versions[0])
     return {
       name,
-      shapes: shapesOf(schema, versions.length === 1 ? versions[0] : { anyOf: versions }),
+      shapes: shapesOf(schema, versions.length === 1 ? versions[0] : { anyOf: versions }, work),
       required: required.has(name) && first(own, "default") === undefined,
       description: [first(own, "description"), first(own, "title")].find(Predicate.isString),
       default: first(own, "default")
     }
   })
   if (first(parts, "patternProperties") !== undefined) return { named, others: anything }
-  return { named, others: extra === false ? [] : shapesOf(schema, extra) }
+  return { named, others: extra === false ? [] : shapesOf(schema, extra, work) }
 }
 
 /** Whether one of these shapes is of this type. */

@@ -93,7 +93,7 @@ const upgrade = (schema: JsonObject): JsonObject => {
 }
 
 const typesOf = ({ type, nullable }: JsonObject): Array<string> => {
-  const named = [type].flat().map((name) => types.get(String(name).toLowerCase()))
+  const named = [type].flat().map((name) => (isString(name) ? types.get(name.toLowerCase()) : undefined))
   return named.every(isString) && named.length > 0
     ? [...new Set([...named, ...(nullable === true ? ["null"] : [])])]
     : []
@@ -157,11 +157,13 @@ const copyOf = (root: JsonObject, maxReferences: number): JsonObject | undefined
     if (holdsList.has(keyword)) return Array.isArray(value) && value.length > 0 ? value.map(inner) : undefined
     if (holdsNamed.has(keyword)) {
       size += entriesOf(value).reduce((total, [name]) => total + name.length, 0)
-      return Object.fromEntries(entriesOf(value).map(([name, each]) => [name, inner(each)]))
+      return size > maxSize ? {} : Object.fromEntries(entriesOf(value).map(([name, each]) => [name, inner(each)]))
     }
     const isValid = plainKeywords.get(keyword)
     // An unknown keyword may tell a model something, but one that holds an object may hold a reference.
-    if (isValid === undefined && [value].flat(Infinity).some(Json.isObject)) return undefined
+    const items = Array.isArray(value) ? value : [value]
+    size += items.length
+    if (isValid === undefined && items.some((item) => Json.isObject(item) || Array.isArray(item))) return undefined
     const plain = plainValue(value, keyword)
     size += keyword.length + JSON.stringify(plain).length
     if (isValid === undefined) return replaced.test(keyword) ? undefined : plain
@@ -181,6 +183,7 @@ const copyOf = (root: JsonObject, maxReferences: number): JsonObject | undefined
       if (copied !== undefined) node.set(keyword, copied)
       if (relaxations > before) inexact.add(keyword)
     }
+    if (size > maxSize) return {}
     // The type comes first, as a reader expects.
     const draft: Draft = Object.fromEntries([...(typesOf(schema).length > 0 ? [["type", ""]] : []), ...node])
     Dialect.loosen(draft, inexact)
@@ -196,7 +199,8 @@ const copyOf = (root: JsonObject, maxReferences: number): JsonObject | undefined
 
 /** The rewritten schema, with as many levels of references written out as fit. Gives nothing if none do. */
 export const of = (schema: JsonObject): JsonObject | undefined => {
-  for (const maxReferences of [16, 4, 2, 1]) {
+  // Without its own reference, a root says nothing.
+  for (const maxReferences of [16, 4, 2, 1, ...("$ref" in schema ? [] : [0])]) {
     const copy = copyOf(schema, maxReferences)
     if (copy !== undefined) return copy
   }

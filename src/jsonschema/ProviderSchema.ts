@@ -12,6 +12,8 @@ import * as Portable from "./Portable.ts"
 /** A schema for a model, and the way back. */
 export interface ProviderSchema {
   readonly schema: JsonObject
+  /** Its length as JSON. */
+  readonly length: number
   /** The server's name for each parameter that the model knows by another. */
   readonly originalNames: ReadonlyMap<string, string>
 }
@@ -77,6 +79,7 @@ const fieldsOf = (schema: JsonObject): Fields => {
 /** A name that providers accept for each of these, with none the same. */
 const acceptedNames = (names: ReadonlyArray<string>): Map<string, string> => {
   const taken = new Set(names)
+  let count = 1
   const rename = (name: string): string => {
     const stem =
       name
@@ -84,7 +87,7 @@ const acceptedNames = (names: ReadonlyArray<string>): Map<string, string> => {
         .replace(/^_|_$/g, "")
         .slice(0, 58) || "parameter"
     let free = stem
-    for (let count = 2; taken.has(free); count++) free = `${stem}_${count}`
+    while (taken.has(free)) free = `${stem}_${++count}`
     taken.add(free)
     return free
   }
@@ -129,8 +132,10 @@ const flatten = (root: JsonObject, hidden: ReadonlyArray<string>): ProviderSchem
     properties: Object.fromEntries(renamed),
     ...((required.length > 0 || "required" in root) && { required: required.flatMap((name) => names.get(name) ?? []) })
   }
+  const schema = notesOf(root, names).reduce<JsonObject>(Portable.withNote, flat)
   return {
-    schema: notesOf(root, names).reduce<JsonObject>(Portable.withNote, flat),
+    schema,
+    length: JSON.stringify(schema).length,
     originalNames: new Map([...names].flatMap(([name, accepted]) => (name === accepted ? [] : [[accepted, name]])))
   }
 }
@@ -146,5 +151,5 @@ export const of = (schema: JsonObject, hidden: ReadonlyArray<string> = []): Resu
     allowsObject(part) && (Parameters.branchesOf(part).length === 0 || alternativesOf(part).length > 0)
   if (!Parameters.partsOf(undefined, root).every(isObject)) return Result.fail("its input schema takes no object")
   const flat = flatten(root, hidden)
-  return JSON.stringify(flat.schema).length > maxLength ? tooLarge : Result.succeed(flat)
+  return flat.length > maxLength ? tooLarge : Result.succeed(flat)
 }

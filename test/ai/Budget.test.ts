@@ -1,6 +1,6 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Context, Effect, Exit, Fiber, Schema } from "effect"
-import { Policy } from "effect-mcp-host"
+import { McpHost, Policy } from "effect-mcp-host"
 import { McpToolkit } from "effect-mcp-host/ai"
 import { Reply, ScriptedServer } from "effect-mcp-host/testing"
 import { Tool, Toolkit } from "effect/ai"
@@ -150,6 +150,21 @@ describe("a peer that is not ready", () => {
         )
       )
   )
+
+  it.effect("is not started by a turn or a search if it was stopped as idle", () => {
+    const server = ScriptedServer.make({ tools: ["report"] })
+    const toolkit = McpToolkit.make({ budget: { tools: 1 } })
+    return using(
+      { p: server.peer({ idleTimeout: "1 minute" }) },
+      Effect.gen(function* () {
+        yield* toolkit
+        yield* advance("2 minutes")
+        expect(yield* said(toolkit, "mcp___search_tools", { query: "reports" })).toContain('"name":"report"')
+        expect(yield* McpHost.McpHost.use((host) => host.searchTools("reports"))).toHaveLength(1)
+        expect(server.connections()).toEqual({ made: 1, open: 0 })
+      })
+    )
+  })
 
   it.effect("is waited for by an operator who would have no tools, unless a wait is given", () =>
     using(

@@ -26,6 +26,11 @@ describe("ModelOutput", () => {
     }
   })
 
+  it("gives the structured content of an error", () => {
+    const result = { isError: true, content: [{ type: "text", text: "Invalid." }], structuredContent: { field: "to" } }
+    expect(ModelOutput.toolFailure(result).message).toBe('Invalid.\n{"field":"to"}')
+  })
+
   it("gives the output of a tool that ran but broke its schema", () => {
     const result = { content: [], structuredContent: { id: 7 } }
     const { message } = ModelOutput.hostFailure(new InvalidOutput({ peer: "db", tool: "add", detail: "/id", result }))

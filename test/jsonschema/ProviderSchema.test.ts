@@ -2,6 +2,7 @@ import { describe, expect, it } from "@effect/vitest"
 import { Ajv2020 } from "ajv/dist/2020.js"
 import { Result } from "effect"
 import { z } from "zod"
+import * as Parameters from "../../src/jsonschema/Parameters.ts"
 import * as ProviderSchema from "../../src/jsonschema/ProviderSchema.ts"
 import { objectionsTo } from "../ai/providers.mjs"
 
@@ -103,6 +104,18 @@ describe("ProviderSchema", () => {
     const { schema } = rewrite({ $ref: "#/$defs/0", $defs })
     expect(schema.properties.h.properties.h.type).toBe("object")
     expect(JSON.stringify(schema).length).toBeLessThan(150_000)
+    const wide = { type: "object", properties: { a: { description: "a".repeat(20_000) } } }
+    expect(rewrite({ properties: level(0), $defs: { 1: wide } }).schema.properties.h).toEqual({
+      type: "object",
+      properties: {}
+    })
+  })
+
+  it("reads the types of a schema whose references fan out, and gives up on the later ones", () => {
+    const fields = (count, $ref) => Object.fromEntries(Array.from({ length: count }, (_, at) => [`p${at}`, { $ref }]))
+    const $defs = { wide: { type: "object", properties: fields(3000, "#/$defs/wide") } }
+    const { named } = Parameters.of({ properties: fields(1000, "#/$defs/wide"), $defs })
+    expect([named[0], named.at(-1)].map(({ shapes }) => shapes[0].type)).toEqual(["object", "any"])
   })
 
   it.each([
@@ -121,7 +134,7 @@ describe("ProviderSchema", () => {
     const keywords =
       `type properties required items prefixItems additionalItems additionalProperties allOf anyOf oneOf not
       if then enum const $ref $defs $id pattern patternProperties dependencies minimum exclusiveMinimum minLength
-      description default nullable format examples __proto__ a b[]`.split(/\s+/)
+      description default nullable format examples __proto__ toString a b[]`.split(/\s+/)
     const leaves = [null, true, false, -1, 2, "", "object", "array", "string", "#", "#/properties/a", "(", ["a"], []]
     const object = (depth) => Object.fromEntries([0, 1, 2].map(() => [pick(keywords), value(depth)]))
     const value = (depth) =>
