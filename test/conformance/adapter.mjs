@@ -11,20 +11,31 @@ const given = JSON.parse(process.env.MCP_CONFORMANCE_CONTEXT ?? "{}")
 const secret = (text) => (text === undefined ? undefined : Redacted.make(text))
 
 const client = { clientId: given.client_id, clientSecret: secret(given.client_secret) }
-const auth = scenario.startsWith("auth/client-credentials")
-  ? Auth.clientCredentials({ ...client, privateKey: secret(given.private_key_pem), algorithm: given.signing_algorithm })
-  : Auth.oauth({
+
+const authOf = () => {
+  if (scenario.startsWith("auth/client-credentials"))
+    return Auth.clientCredentials({
       ...client,
-      // Other scenarios would try to fetch this document, and the run is to stay on loopback.
-      clientMetadataUrl:
-        scenario === "auth/basic-cimd" ? "https://conformance-test.local/client-metadata.json" : undefined
+      privateKey: secret(given.private_key_pem),
+      algorithm: given.signing_algorithm
     })
+  if (scenario === "auth/wif-jwt-bearer")
+    return Auth.workloadIdentity({ clientId: given.client_id, assertion: secret(given.valid_jwt) })
+  if (scenario === "auth/enterprise-managed-authorization") {
+    const identityProvider = { issuer: given.idp_issuer, clientId: given.idp_client_id }
+    return Auth.enterprise({ ...client, identityProvider, subjectToken: secret(given.idp_id_token) })
+  }
+  // Other scenarios would try to fetch this document, and the run is to stay on loopback.
+  const clientMetadataUrl =
+    scenario === "auth/basic-cimd" ? "https://conformance-test.local/client-metadata.json" : undefined
+  return Auth.oauth({ ...client, clientMetadataUrl })
+}
 
 const peer = Peer.http({
   url: process.argv.at(-1),
   allowLegacy: process.env.MCP_CONFORMANCE_PROTOCOL_VERSION !== "2026-07-28",
   required: true,
-  auth
+  auth: authOf()
 })
 
 /** The person, who agrees to everything. */

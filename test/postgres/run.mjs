@@ -2,7 +2,7 @@
 import assert from "node:assert/strict"
 import { fork } from "node:child_process"
 import { once } from "node:events"
-import { after, test } from "node:test"
+import { test } from "node:test"
 import * as Database from "./database.mjs"
 import * as Server from "./server.mjs"
 
@@ -12,7 +12,6 @@ process.on("exit", () => {
   for (const child of children) child.kill("SIGKILL")
   database.stop()
 })
-after(() => children.forEach((child) => child.connected && child.disconnect()))
 const server = await Server.start()
 
 /** Gives `ask(user, command, argument)`, which has a `stop`. */
@@ -112,3 +111,5 @@ await test("a logout on one replica holds on the other", async () => {
   assert.deepEqual(await b("ann", "tools"), [])
   assert.equal(await b("bob", "whoami"), "bob")
 })
+
+for (const child of children) if (child.connected) child.disconnect()

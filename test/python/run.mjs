@@ -12,16 +12,18 @@ import { once } from "node:events"
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
-import { after, test } from "node:test"
+import { test } from "node:test"
 import { promisify } from "node:util"
 
-const python = spawn("python3", [join(import.meta.dirname, "server.py")], { stdio: ["ignore", "pipe", "inherit"] })
+const python = spawn("python3", ["-Wignore", join(import.meta.dirname, "server.py")], {
+  stdio: ["ignore", "pipe", "inherit"]
+})
 const [line] = await Promise.race([once(python.stdout, "data"), once(python, "exit")])
 assert(Buffer.isBuffer(line), "Put a python3 that has the package mcp first on PATH.")
 const origin = String(line).trim()
 const url = `${origin}/mcp`
 const home = mkdtempSync(join(tmpdir(), "mcp-host-python-"))
-after(() => {
+process.on("exit", () => {
   python.kill("SIGKILL")
   rmSync(home, { recursive: true })
 })
@@ -71,3 +73,5 @@ await test("so does a login that an application drives", async (t) => {
     () => asAnn(host.logout("notes"))
   )
 })
+
+python.kill("SIGKILL")

@@ -21,8 +21,6 @@ import type { HttpFibers } from "./HttpFibers.ts"
 import * as HttpFailure from "./HttpFailure.ts"
 import type { Settings } from "./HttpOptions.ts"
 
-export { networkError } from "./HttpFailure.ts"
-
 /** One HTTP request. */
 export interface Request {
   readonly method: "POST" | "GET" | "DELETE"
