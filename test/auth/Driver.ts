@@ -83,13 +83,17 @@ const localLock = Layer.sync(TokenLock, () => {
   return () => Effect.asVoid(Effect.acquireRelease(turn.take(1), () => turn.release(1)))
 })
 
-/** Real time, in which the pauses between retries are short. Deadlines sleep in whole seconds, and keep their length. */
-export const withShortPauses = Effect.updateService(Clock.Clock, (clock) =>
-  Object.assign(Object.create(clock) as Clock.Clock, {
-    sleep: (duration: Duration.Duration) =>
-      clock.sleep(Duration.toMillis(duration) < 1000 ? Duration.divideUnsafe(duration, 25) : duration)
-  })
-)
+/** Real time, except for the sleeps for which `instead` gives another Effect. */
+export const withSleeps = (instead: (ms: number, real: Clock.Clock) => Effect.Effect<unknown> | false) =>
+  Effect.updateService(Clock.Clock, (real) =>
+    Object.assign(Object.create(real) as Clock.Clock, {
+      sleep: (duration: Duration.Duration) =>
+        Effect.asVoid(instead(Duration.toMillis(duration), real) || real.sleep(duration))
+    })
+  )
+
+/** Shortens the pauses between retries. Deadlines sleep in whole seconds, and keep their length. */
+export const withShortPauses = withSleeps((ms, real) => ms < 1000 && real.sleep(Duration.millis(ms / 25)))
 
 /** A test with a site, an HTTP client and an empty store of its own. */
 export const scenario = (

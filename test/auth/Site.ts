@@ -50,7 +50,8 @@ export const issuer = Effect.gen(function* () {
     access: new Map<string, string>(),
     refresh: new Map<string, string>(),
     rotates: true,
-    expiresIn: 3600,
+    /** Members that replace those of each token reply. */
+    reply: {} as Record<string, unknown>,
     /** Runs before a token request is looked at, and after a refresh token has been spent. */
     beforeToken: async () => {},
     beforeReply: async () => {},
@@ -105,7 +106,7 @@ export const issuer = Effect.gen(function* () {
     self.access.set(access_token, scope)
     if (refresh_token !== null) self.refresh.set(refresh_token, scope)
     await self.beforeReply()
-    return json(response, { access_token, refresh_token, token_type: "Bearer", expires_in: self.expiresIn })
+    return json(response, { access_token, refresh_token, token_type: "Bearer", expires_in: 3600, ...self.reply })
   }
   return self
 })
@@ -113,6 +114,13 @@ export const issuer = Effect.gen(function* () {
 const results: Record<string, object> = {
   "server/discover": { supportedVersions: ["2026-07-28"], capabilities: { tools: {} } },
   "tools/list": { tools: [{ name: "whoami", inputSchema: { type: "object" } }] }
+}
+
+/** Answers an MCP request that is allowed. */
+export const answer = ({ body }: Seen, response: ServerResponse, token: string) => {
+  const { id, method } = JSON.parse(body)
+  const result = results[method] ?? { content: [{ type: "text", text: token }] }
+  return json(response, { jsonrpc: "2.0", id, result: { resultType: "complete", ...result } })
 }
 
 /** Both servers. The one tool answers with the token that it was called with. */
@@ -132,9 +140,9 @@ export const make = Effect.gen(function* () {
   }
   mcp.routes["/.well-known/oauth-protected-resource/mcp"] = (_, response) =>
     json(response, { resource: url, authorization_servers: [site.as.origin], ...site.resource })
-  mcp.routes["/mcp"] = ({ body, headers }, response) => {
-    const { id, method } = JSON.parse(body)
-    const token = headers.authorization?.slice("Bearer ".length) ?? ""
+  mcp.routes["/mcp"] = (request, response) => {
+    const { method } = JSON.parse(request.body)
+    const token = request.headers.authorization?.split(" ")[1] ?? ""
     const scope = site.refusesAll ? undefined : site.as.access.get(token)
     const refuse = (status: number, error: string) => {
       const wanted = site.needs === undefined ? "" : `, scope="${site.needs}"`
@@ -145,10 +153,19 @@ export const make = Effect.gen(function* () {
       if (scope === undefined) return refuse(401, "invalid_token")
       if (site.needs !== undefined && !scope.split(" ").includes(site.needs)) return refuse(403, "insufficient_scope")
     }
-    const result = results[method] ?? { content: [{ type: "text", text: token }] }
-    return json(response, { jsonrpc: "2.0", id, result: { resultType: "complete", ...result } })
+    return answer(request, response, token)
   }
   return site
 })
 
 export type Site = Effect.Success<typeof make>
+
+/** Adds the device flow. The polls get these errors, and then tokens. */
+export const offerDeviceFlow = (as: Site["as"], reply: object = {}, errors: ReadonlyArray<string> = []) => {
+  const [token, left] = [as.routes["/token"]!, [...errors]]
+  const codes = { device_code: "secret-device", user_code: "ABCD", verification_uri: `${as.origin}/enter` }
+  as.metadata.device_authorization_endpoint = `${as.origin}/device`
+  as.routes["/device"] = (_, response) => json(response, { ...codes, expires_in: 600, ...reply })
+  as.routes["/token"] = (request, response) =>
+    left.length > 0 ? json(response, { error: left.shift() }, 400) : token(request, response)
+}

@@ -19,22 +19,10 @@ const guard = ({ as }: Site, path: string, check: (form: URLSearchParams, reques
   }
 }
 
-/** Answers token requests with these members changed. */
-const issuing = ({ as }: Site, changes: object) => {
-  const route = as.routes["/token"]!
-  as.routes["/token"] = (request, response) => {
-    const end = response.end.bind(response)
-    return route(
-      request,
-      Object.assign(response, { end: (text) => end(JSON.stringify({ ...JSON.parse(text), ...changes })) })
-    )
-  }
-}
-
 scenario("the scopes are registered, and a refresh names those that were granted", function* (site) {
   site.resource = { scopes_supported: ["a", "b"] }
   site.as.metadata.scopes_supported = ["offline_access"]
-  issuing(site, { scope: "a" })
+  site.as.reply = { scope: "a" }
   yield* signIn(site.url)
   site.as.access.clear()
   yield* once(Auth.oauth(), site.url)
@@ -110,7 +98,7 @@ scenario("authorizationParams reach the page, but cannot replace what keeps a lo
   for (const name of ["state", "redirect_uri", "code_challenge_method"]) {
     expect(yield* messageOf(site.url, { authorizationParams: { [name]: "x" } })).toContain(`cannot set "${name}"`)
   }
-  issuing(site, { refresh_token: undefined })
+  site.as.reply = { refresh_token: undefined }
   yield* signIn(site.url, { authorizationParams: { access_type: "a&b" } })
   expect(site.as.logins().map((query) => query.get("access_type"))).toEqual(["a&b"])
   site.as.access.clear()
@@ -119,7 +107,7 @@ scenario("authorizationParams reach the page, but cannot replace what keeps a lo
 
 for (const token_type of ["user", undefined]) {
   scenario(`a token of the type ${token_type} is a bearer token`, function* (site) {
-    issuing(site, { token_type })
+    site.as.reply = { token_type }
     expect(site.as.access.has(yield* signIn(site.url))).toBe(true)
   })
 }

@@ -33,7 +33,7 @@ for (const [name, auth] of [
 }
 
 timed("a short-lived one is used for half of its life", function* ({ as, url }) {
-  as.expiresIn = 10
+  as.reply = { expires_in: 10 }
   const call = yield* withPerson(connect(oauth, url))
   const first = yield* call
   expect(yield* Effect.andThen(TestClock.adjust("4 seconds"), call)).toBe(first)
