@@ -69,6 +69,17 @@ scenario("each user has their own login, and all share one registration", functi
   ])
 })
 
+scenario("metadata that only a refusal names is found, also for somebody who is signed in", function* (site) {
+  const usual = new URL(site.resourceMetadata).pathname
+  site.mcp.routes["/elsewhere"] = site.mcp.routes[usual]!
+  delete site.mcp.routes[usual]
+  site.resourceMetadata = `${site.mcp.origin}/elsewhere`
+  const host = yield* hostAt(site.url)
+  const [first, second] = yield* ann(Effect.replicateEffect(Effect.andThen(signIn(host), whoami(host)), 2))
+  expect(first).not.toBe(second)
+  expect(yield* storedText).not.toContain("registration_endpoint")
+})
+
 scenario("another replica finishes a login, and both then have it", function* ({ as, url }) {
   const [first, second] = [yield* hostAt(url), yield* inAnotherProcess(hostAt(url))]
   yield* ann(Effect.flatMap(callbackFrom(first), second.completeLogin))
@@ -191,6 +202,13 @@ scenario("a logout forgets the tokens even if they cannot be revoked", function*
     expect(yield* ann(host.logout("docs"))).toEqual({ removed: true, revoked: false })
     expect(yield* storedText).not.toContain("secret-")
   }
+})
+
+scenario("a logout shows a configured secret to no issuer that was configured earlier", function* ({ as, url }) {
+  const client = { clientId: "app", clientSecret: Redacted.make("secret") }
+  yield* ann(signIn(yield* hostAt(url, { auth: Auth.oauth(client) })))
+  const moved = yield* hostAt(url, { auth: Auth.oauth({ ...client, issuer: "https://login.example" }) })
+  expect([yield* ann(moved.logout("docs")), as.to("/revoke")]).toEqual([{ removed: true, revoked: false }, []])
 })
 
 scenario("a registration is kept for as long as the server knows it", function* ({ as, url }) {

@@ -63,7 +63,7 @@ export const save = Effect.fnUntraced(function* ({ store }: Account, grant: Gran
   const { client, issuer } = grant
   const remember =
     client.kind === "registered"
-      ? Registrations.confirm(store, client)
+      ? Registrations.saveMethod(store, client)
       : store.saveBinding({ issuer, method: client.method })
   // Both at once: a slow store must not keep either from memory.
   yield* Effect.all([store.replaceGrant(grant), remember], { concurrency: 2 })

@@ -16,6 +16,8 @@ const maxServers = 4
 export interface Authority {
   /** The resource indicator (RFC 8707). */
   readonly resource: string
+  /** The address that the MCP server has named for its metadata. */
+  readonly resourceMetadata?: string | undefined
   /** The scopes that the MCP server publishes. */
   readonly scopes: ReadonlyArray<string>
   /** Whether to ask for a token that is bound to a key. */
@@ -124,5 +126,6 @@ export const discover = Effect.fnUntraced(function* (
     return yield* failed(`its resource metadata is for ${other === shown(url) ? "another path than its url's" : other}`)
   }
   const server = yield* chooseServer(http, listed, known)
-  return { resource, scopes, server, dpop: options.dpop ?? wantsDpop(server, known, found.success) }
+  const { resourceMetadata } = known
+  return { resource, resourceMetadata, scopes, server, dpop: options.dpop ?? wantsDpop(server, known, found.success) }
 })

@@ -5,7 +5,7 @@ import * as Result from "effect/Result"
 import { at } from "../../internal/Json.ts"
 import type { Decoder } from "../../internal/Decode.ts"
 import { excerpt, withoutSecrets } from "../../internal/Text.ts"
-import { AuthFailure, isTransient } from "./AuthFailure.ts"
+import { AuthFailure, isClientRefused, isTransient } from "./AuthFailure.ts"
 import * as ClientAuthentication from "./ClientAuthentication.ts"
 import * as Dpop from "./Dpop.ts"
 import type { TokenServer } from "./Metadata.ts"
@@ -104,7 +104,7 @@ export const post = <A>(caller: Caller, endpoint: Endpoint<A>, form: Form): Effe
       times: 1
     })
   return Effect.catch(sendWith(method), (first) =>
-    first.code === "invalid_client" && other !== undefined
+    isClientRefused(first) && other !== undefined
       ? Effect.mapError(sendWith(other), (second) => (isPastAuthentication(second) ? second : first))
       : Effect.fail(first)
   )

@@ -75,14 +75,15 @@ const clientFor = Effect.fnUntraced(function* (
 
 /** Chooses the client, and gives all that the end of the login needs. */
 export const intentOf = (plan: LoginPlan, redirectUri: string | undefined): Effect.Effect<Intent, AuthFailure> => {
-  const { dpop, resource, server } = plan.authority
-  return Effect.map(clientFor(plan, redirectUri), (client) => ({ server, resource, dpop, client, scopes: plan.scopes }))
+  const { dpop, resource, resourceMetadata, server } = plan.authority
+  const asked = { server, resource, resourceMetadata, dpop, scopes: plan.scopes }
+  return Effect.map(clientFor(plan, redirectUri), (client) => ({ ...asked, client }))
 }
 
 /** Trades what the person has granted for tokens. */
 export const redeem = Effect.fnUntraced(function* (
   account: Account.Account,
-  { client, dpop, resource, scopes, server }: Intent,
+  { client, dpop, resource, resourceMetadata, scopes, server }: Intent,
   form: Form
 ): Effect.fn.Return<Grant, AuthFailure> {
   const { http, options, store } = account
@@ -97,6 +98,7 @@ export const redeem = Effect.fnUntraced(function* (
     issuer: server.issuer,
     server,
     resource,
+    resourceMetadata,
     client: { ...client, method },
     scopes,
     isRefreshable: tokens.refreshToken !== undefined

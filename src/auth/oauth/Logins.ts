@@ -27,7 +27,13 @@ const maxAttempts = 5
 
 const begin = Effect.fnUntraced(function* (account: Account.Account, redirectUri: string) {
   const { store } = account
-  const demand = (yield* store.readDemand()) ?? { scopes: [] }
+  // A server makes no demand of somebody who is signed in, so their login says what it demanded before.
+  const before = yield* Account.find(account)
+  const demand = (yield* store.readDemand()) ?? {
+    scopes: [],
+    resourceMetadata: before?.resourceMetadata,
+    dpop: before?.isBound
+  }
   const plan = yield* LoginPlan.make(account, yield* Account.discover(account, demand), demand.scopes)
   const { attempt, page } = yield* CodeFlow.begin(plan, redirectUri)
   const now = yield* Clock.currentTimeMillis

@@ -13,11 +13,13 @@ import type { Grant } from "./Records.ts"
 /** Revoking a refresh token need not revoke its access token, so both are sent. Says whether the server has a way. */
 const revoke = Effect.fnUntraced(function* (account: Account.Account, grant: Grant) {
   const { http, options } = account
-  // The configured secret is not that of a client which was configured earlier.
-  if (grant.client.kind === "configured" && grant.client.id !== options.clientId) return false
-  const server = grant.server ?? (yield* Metadata.ofServer(http, grant.issuer))
+  const { client, issuer } = grant
+  // The options may have changed since, and their secret is for their own client and issuer alone.
+  const isConfigured = client.id === options.clientId && Metadata.isSameIssuer(issuer, options.issuer ?? issuer)
+  if (client.kind === "configured" && !isConfigured) return false
+  const server = grant.server ?? (yield* Metadata.ofServer(http, issuer))
   if (server.revocation_endpoint === undefined) return false
-  const caller = { http, server, client: Account.identityOf(account, grant.client) }
+  const caller = { http, server, client: Account.identityOf(account, client) }
   const endpoint = { address: server.revocation_endpoint, what: "the revocation endpoint", decode: Result.succeed }
   const send = (token: Redacted.Redacted, hint: string) =>
     Endpoint.post(caller, endpoint, { token: Redacted.value(token), token_type_hint: hint })

@@ -93,7 +93,7 @@ class PersonsToken extends TokenHolder {
   protected refresh(): Step<void> {
     return Effect.gen({ self: this }, function* () {
       const stored = yield* Account.find(this.#account)
-      if (stored?.server === undefined || stored.loginId !== this.loginId) return
+      if (stored?.server === undefined || stored.loginId !== this.loginId || stored.isRefreshable === false) return
       const isNewer = yield* Refresh.isFresh(stored)
       const grant = isNewer ? stored : yield* Refresh.run(this.#account, stored.server, stored)
       // A request that is under way must not go out as another login.

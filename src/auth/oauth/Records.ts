@@ -98,6 +98,8 @@ const Grant = Schema.Struct({
   ...Tokens.fields,
   /** Where to refresh and revoke it, with no need for metadata. */
   server: Schema.optional(TokenServer),
+  /** Where the MCP server had said that its metadata is. */
+  resourceMetadata: Schema.optional(Schema.String),
   /** False if the login gave no refresh token. */
   isRefreshable: Schema.optional(Schema.Boolean),
   /** New with each login, and kept by a refresh. */
@@ -139,6 +141,7 @@ export const binding: Format<Binding> = format(1, Binding)
 const Intent = Schema.Struct({
   server: TokenServer,
   resource: Schema.String,
+  resourceMetadata: Schema.optional(Schema.String),
   dpop: Schema.Boolean,
   client: Client,
   scopes: Scopes
@@ -173,7 +176,7 @@ const Registration = Schema.Struct({
   client: Client,
   scopes: Scopes,
   /** When the server last showed that it knows the client. */
-  workedAt: Schema.Finite
+  checkedAt: Schema.Finite
 })
 
 /** A client that has registered itself. */

@@ -21,7 +21,7 @@ export const deviceCode = "urn:ietf:params:oauth:grant-type:device_code"
 /** For one URL: room for an application's domains and a person's ports. */
 const maxRegistrations = 32
 
-/** For this long after a registration has worked, the server is taken to know it. */
+/** For this long after a registration was made or checked, the server is taken to know it. */
 const trustMs = 10 * 60_000
 
 const decode = Decode.make(
@@ -51,7 +51,8 @@ const register = Effect.fnUntraced(function* (
     return yield* failed(`${excerpt(issuer)} does not register clients itself, so register one there and set clientId`)
   }
   const offered = ClientAuthentication.offeredBy(server)
-  const method = ["none", "client_secret_basic", "client_secret_post"].find((each) => offered.includes(each)) ?? "none"
+  // The Python SDK offers Basic too, but looks for the client only in the form.
+  const method = ["none", "client_secret_post", "client_secret_basic"].find((each) => offered.includes(each)) ?? "none"
   const metadata = {
     client_name: name,
     application_type: redirectUri?.startsWith("https:") === true && !isLoopback(redirectUri) ? "web" : "native",
@@ -115,46 +116,68 @@ const update = <A>(
     )
   )
 
-/** The registration for a login: the stored one, unless it has expired, is forgotten or lacks a scope. */
-export const obtain = (store: TokenStore, http: OAuthHttp, wanted: Wanted): Effect.Effect<Client, AuthFailure> =>
-  update(
+const read = (store: TokenStore): Effect.Effect<ReadonlyArray<Registration>, AuthFailure> =>
+  store.registrations().pipe(
+    Effect.flatMap((slot) => slot.read()),
+    Effect.map((record) => record?.registrations ?? [])
+  )
+
+/** What is stored for a login, and whether it will do: for certain, if the server still knows it, or not at all. */
+const judge = (list: ReadonlyArray<Registration>, { name, redirectUri, scopes, server }: Wanted, now: number) => {
+  const known = list.find(
+    (each) => isSameIssuer(each.issuer, server.issuer) && each.name === name && each.client.redirectUri === redirectUri
+  )
+  if (known === undefined || !Scopes.covers(known.scopes, scopes) || (known.client.expiresAt ?? Infinity) <= now) {
+    return { known, fit: "no" } as const
+  }
+  return { known, fit: now < known.checkedAt + trustMs ? "certain" : "likely" } as const
+}
+
+/** The client for a login. Only a change takes the lock, which all users share. */
+export const obtain = Effect.fnUntraced(function* (
+  store: TokenStore,
+  http: OAuthHttp,
+  wanted: Wanted
+): Effect.fn.Return<Client, AuthFailure> {
+  const { name, server } = wanted
+  const now = yield* Clock.currentTimeMillis
+  const stored = judge(yield* read(store), wanted, now)
+  if (stored.fit === "certain") return stored.known.client
+  return yield* update(
     store,
     Effect.fnUntraced(function* (list, set) {
-      const { name, redirectUri, server } = wanted
-      const now = yield* Clock.currentTimeMillis
-      const known = list.find(
-        (each) =>
-          isSameIssuer(each.issuer, server.issuer) && each.name === name && each.client.redirectUri === redirectUri
-      )
+      const { fit, known } = judge(list, wanted, now)
+      if (fit === "certain") return known.client
       const scopes = Scopes.union(known?.scopes, wanted.scopes)
-      const suits =
-        known !== undefined && Scopes.covers(known.scopes, scopes) && (known.client.expiresAt ?? Infinity) > now
-      if (suits && now < known.workedAt + trustMs) return known.client
-      const isKept = suits && !(yield* isForgotten(http, server, known.client))
+      const isKept = fit === "likely" && !(yield* isForgotten(http, server, known.client))
       const client = isKept ? known.client : yield* register(http, { ...wanted, scopes })
-      set([{ issuer: server.issuer, name, client, scopes, workedAt: now }, ...list.filter((each) => each !== known)])
+      set([{ issuer: server.issuer, name, client, scopes, checkedAt: now }, ...list.filter((each) => each !== known)])
       return client
     })
   )
+})
 
 /** The redirect URI that was registered last with an issuer. A browser that can receive on it saves a registration. */
 export const latestRedirectUri = (store: TokenStore, issuer: string): Effect.Effect<string | undefined, AuthFailure> =>
   Effect.map(
-    Effect.flatMap(store.registrations(), (slot) => slot.read()),
-    (record) =>
-      record?.registrations.find((each) => isSameIssuer(each.issuer, issuer) && each.client.redirectUri !== undefined)
-        ?.client.redirectUri
+    read(store),
+    (list) =>
+      list.find((each) => isSameIssuer(each.issuer, issuer) && each.client.redirectUri !== undefined)?.client
+        .redirectUri
   )
 
-/** Notes that a client has just worked, and with which method of authentication. */
-export const confirm = (store: TokenStore, client: Client): Effect.Effect<void> =>
-  Effect.ignore(
-    update(store, (list, set) =>
-      Effect.map(Clock.currentTimeMillis, (workedAt) =>
-        set(list.map((each) => (each.client.id === client.id ? { ...each, client, workedAt } : each)))
-      )
+/** Keeps the method of authentication that has worked for a client, if that is news. */
+export const saveMethod = Effect.fnUntraced(
+  function* (store: TokenStore, client: Client): Effect.fn.Return<void, AuthFailure> {
+    const isOutdated = (each: Registration): boolean =>
+      each.client.id === client.id && each.client.method !== client.method
+    if (client.method === undefined || !(yield* read(store)).some(isOutdated)) return
+    yield* update(store, (list, set) =>
+      Effect.sync(() => set(list.map((each) => (isOutdated(each) ? { ...each, client } : each))))
     )
-  )
+  },
+  (effect) => Effect.ignore(effect)
+)
 
 /** After a failure that says that the server does not know a registered client, the next login registers anew. */
 export const forgetIfRefused = (store: TokenStore, client: Client, failure: AuthFailure): Effect.Effect<void> =>

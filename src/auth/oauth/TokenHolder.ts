@@ -8,6 +8,7 @@ import * as Redacted from "effect/Redacted"
 import * as Result from "effect/Result"
 import type { Scope } from "effect/Scope"
 import * as Semaphore from "effect/Semaphore"
+import { quote } from "../../internal/Text.ts"
 import type { TransportError, Unauthorized } from "../../protocol/RequestError.ts"
 import { type Challenge, Foreground, type Headers } from "../../transport/http/Authorizer.ts"
 import * as Bearer from "../Bearer.ts"
@@ -124,7 +125,7 @@ export abstract class TokenHolder {
     )
   }
 
-  /** Each token gets one attempt. If that fails, the token is used until the server refuses it, which is reported. */
+  /** Each token gets one attempt. If that fails, the token is used until the server refuses it. */
   #refreshEarly(now: number): Effect.Effect<unknown> {
     return Effect.gen({ self: this }, function* () {
       if (this.#scope === undefined) return
@@ -134,11 +135,13 @@ export abstract class TokenHolder {
           if (this.#headers === old) this.#refreshAt = undefined
           this.#refreshing = undefined
         })
+        const warn = ({ detail }: AuthFailure) =>
+          Effect.logWarning(`The token for ${quote(this.peer)} is about to expire, and was not replaced: ${detail}.`)
         const refresh = this.#unlessReplaced(
           old,
           Effect.suspend(() => this.refresh())
         )
-        const fiber = yield* Effect.forkIn(Effect.ensuring(Effect.ignore(refresh), end), this.#scope)
+        const fiber = yield* Effect.forkIn(Effect.ensuring(Effect.catch(refresh, warn), end), this.#scope)
         this.#refreshing = { fiber, waitUntil: now + earlyRefreshWaitMs }
       }
       const { fiber, waitUntil } = this.#refreshing

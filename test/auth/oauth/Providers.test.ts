@@ -64,6 +64,19 @@ for (const [kind, options] of [
   })
 }
 
+scenario(
+  "a server that looks for the client only in the form, as the Python SDK does, gets it there",
+  function* (site) {
+    const { as, url } = site
+    as.metadata.token_endpoint_auth_methods_supported = ["client_secret_post", "client_secret_basic"]
+    as.routes["/register"] = (_, response) => json(response, { client_id: "c", client_secret: "the-secret" })
+    guard(site, "/token", (form) => !form.has("client_id") && "unauthorized_client")
+    yield* signIn(url)
+    expect(as.to("/token")).toHaveLength(1)
+    expect(as.access.has(yield* signIn(url, { clientId: "c", clientSecret: Redacted.make("the-secret") }))).toBe(true)
+  }
+)
+
 scenario("a wrong secret is tried in two ways, and costs no login", function* (site) {
   const client = (secret: string) => ({ clientId: "mine", clientSecret: Redacted.make(secret) })
   yield* signIn(site.url, client("right"))
