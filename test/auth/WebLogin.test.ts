@@ -204,6 +204,25 @@ scenario("a logout forgets the tokens even if they cannot be revoked", function*
   }
 })
 
+scenario("a replica follows a login or a logout within ten seconds, though nothing is revoked", function* (site) {
+  delete site.as.metadata.revocation_endpoint
+  yield* Effect.gen(function* () {
+    const disk = yield* unreliableStore
+    const [host, replica] = [yield* hostAt(site.url), yield* disk.provide(hostAt(site.url))]
+    const later = Effect.andThen(TestClock.adjust("10 seconds"), whoami(replica))
+    yield* signIn(host)
+    const first = yield* whoami(replica)
+    yield* signIn(host)
+    disk.failing.add("get")
+    expect(yield* later).toBe(first)
+    disk.failing.clear()
+    const second = yield* whoami(host)
+    expect([second === first, yield* later]).toEqual([false, second])
+    yield* host.logout("docs")
+    expect((yield* Effect.flip(later)).message).toContain("needs login")
+  }).pipe(ann, Effect.scoped, Effect.provide(TestClock.layer()))
+})
+
 scenario("a logout shows a configured secret to no issuer that was configured earlier", function* ({ as, url }) {
   const client = { clientId: "app", clientSecret: Redacted.make("secret") }
   yield* ann(signIn(yield* hostAt(url, { auth: Auth.oauth(client) })))

@@ -45,15 +45,12 @@ export const begin = Effect.fnUntraced(function* (
   address: string
 ): Effect.fn.Return<Started, AuthFailure> {
   const { account, parameters } = plan
-  const { http, peer, store } = account
+  const { http, peer } = account
   const intent = yield* LoginPlan.intentOf(plan, undefined)
-  const { method, value: reply } = yield* Effect.tapError(
-    Endpoint.post(
-      { http, server: intent.server, client: Account.identityOf(account, intent.client) },
-      { address, what: "the device authorization endpoint", decode },
-      { ...parameters, client_id: intent.client.id }
-    ),
-    (failure) => Registrations.forgetIfRefused(store, intent.client, failure)
+  const { method, value: reply } = yield* Endpoint.post(
+    { http, server: intent.server, client: Account.identityOf(account, intent.client) },
+    { address, what: "the device authorization endpoint", decode },
+    { ...parameters, client_id: intent.client.id }
   )
   const page = yield* http.check(reply.verification_uri_complete ?? reply.verification_uri, "the login page")
   return {

@@ -36,6 +36,10 @@ const refusedLogins = new WeakMap<KeyState, { readonly loginId: string; readonly
 /** For this long after such a login, another would only be refused too. */
 const loginPauseMs = 5 * 60_000
 
+/** How long a connection goes on with a login before it checks that no other process has ended or replaced it. */
+const recheckMs = 10_000
+const recheckTimeout = "1 second"
+
 /** Why a login is needed. On a multi-user host the person reads this, and cannot change an option. */
 const reasonForLogin = ({ scopes, stepUp }: Refusal, stored: Grant | undefined, isMultiUser: boolean): string => {
   if (stored === undefined) return "nobody is signed in"
@@ -55,6 +59,7 @@ class PersonsToken extends TokenHolder {
   readonly #isMultiUser: boolean
   #from: Obtained["from"] | undefined
   #replacementsSeen = 0
+  #recheckAt = Infinity
 
   constructor(account: Account.Account, browser: Browser["Service"] | undefined, isMultiUser: boolean) {
     super(account.peer, account.store.backend.scope)
@@ -86,6 +91,22 @@ class PersonsToken extends TokenHolder {
     )
   }
 
+  /** `upToDate`, for the start of an operation. Now and then it takes other processes into account too. */
+  rechecked<A>(get: () => A): Effect.Effect<A> {
+    const current = this.upToDate(() => Effect.succeed(get()))
+    return Clock.clockWith((clock) => {
+      const now = clock.currentTimeMillisUnsafe()
+      if (now < this.#recheckAt) return current
+      this.#recheckAt = now + recheckMs
+      const { grant } = this.#account.store
+      // A store that is down or slow says nothing about the login.
+      return Effect.matchEffect(Effect.timeout(grant.read(), recheckTimeout), {
+        onFailure: () => current,
+        onSuccess: (stored) => (stored?.loginId === this.loginId ? current : Effect.andThen(this.#load(), current))
+      })
+    })
+  }
+
   protected renew(refusal: Refusal): Step<void> {
     return this.#replaceWith(this.#obtain(refusal))
   }
@@ -97,22 +118,24 @@ class PersonsToken extends TokenHolder {
       const isNewer = yield* Refresh.isFresh(stored)
       const grant = isNewer ? stored : yield* Refresh.run(this.#account, stored.server, stored)
       // A request that is under way must not go out as another login.
-      if (grant?.loginId === this.loginId) this.hold(grant)
+      if (grant?.loginId !== this.loginId) return
+      this.#from = "refresh"
+      this.hold(grant)
     })
   }
 
   /** Changes the credentials. A logout in the meantime is noticed by the next request. */
   #replaceWith(obtain: Step<Obtained | undefined>): Step<void> {
-    return Effect.suspend(() => {
+    return Effect.gen({ self: this }, function* () {
       const { replacements } = this.#account.store.grant.state
-      return Effect.map(obtain, (next) => {
-        const loginId = next?.grant.loginId ?? ""
-        if (loginId !== this.loginId) this.changes++
-        this.loginId = loginId
-        this.#from = next?.from
-        this.#replacementsSeen = replacements
-        this.hold(next?.grant)
-      })
+      const next = yield* obtain
+      this.#recheckAt = next === undefined ? Infinity : (yield* Clock.currentTimeMillis) + recheckMs
+      const loginId = next?.grant.loginId ?? ""
+      if (loginId !== this.loginId) this.changes++
+      this.loginId = loginId
+      this.#from = next?.from
+      this.#replacementsSeen = replacements
+      this.hold(next?.grant)
     })
   }
 
@@ -209,7 +232,7 @@ class PersonsToken extends TokenHolder {
   }
 }
 
-/** The credentials of one connection. Until a token is refused or about to expire, they only read the store, at the start. */
+/** The credentials of one connection. They send no request until a token is refused or about to expire. */
 export const make = Effect.fnUntraced(function* (
   target: Target,
   options: LoginOptions
@@ -223,7 +246,7 @@ export const make = Effect.fnUntraced(function* (
       : token.upToDate(() => token.headers()),
     execute: (client, request) => token.execute(client, request),
     challenged: (challenge) => token.challenged(challenge),
-    currentLogin: token.upToDate(() => Effect.succeed(token.changes)),
-    loginId: token.upToDate(() => Effect.succeed(token.loginId))
+    currentLogin: token.rechecked(() => token.changes),
+    loginId: token.rechecked(() => token.loginId)
   }
 })

@@ -56,7 +56,7 @@ const request = (account: Account.Account, server: TokenServer, grant: Grant, re
   )
 }
 
-/** Trades the refresh token, and leaves in the record what is still of use. Undefined when only a login will do. */
+/** Trades the refresh token, and leaves in the record what is still of use. Gives the refusal if a login must follow. */
 const exchange = Effect.fnUntraced(function* (
   account: Account.Account,
   server: TokenServer,
@@ -95,8 +95,7 @@ const exchange = Effect.fnUntraced(function* (
   }
   // After a code of the server's own a login must be possible too, but the token may yet work.
   set(final.has(code) ? withoutToken : grant)
-  yield* Registrations.forgetIfRefused(account.store, client, result.failure)
-  return undefined
+  return { client, refusal: result.failure }
 })
 
 /** The successor of a stale grant: another process's if there is one by now. Undefined when only a login will do. */
@@ -117,5 +116,9 @@ export const run = Effect.fnUntraced(function* (
   )
   const first = yield* attempt
   const last = first === "taken" ? yield* Effect.delay(attempt, otherRefreshWait) : first
-  return last === "taken" ? undefined : last
+  if (last === "taken" || last === undefined) return undefined
+  if (!("refusal" in last)) return last
+  // Only now, since an application's lock may be one for all keys.
+  yield* Registrations.forgetIfRefused(account.store, last.client, last.refusal)
+  return undefined
 })

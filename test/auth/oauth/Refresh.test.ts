@@ -74,6 +74,17 @@ scenario("a revoked refresh token is tried once, and then needs a login", functi
   expect(as.access.has(yield* withPerson(once(oauth, url)))).toBe(true)
 })
 
+scenario("a server that has forgotten the client gets a new registration", function* ({ as, url }) {
+  yield* withPerson(once(oauth, url))
+  as.access.clear()
+  const working = as.routes["/token"]!
+  as.routes["/token"] = (request, response) =>
+    request.body.includes("refresh_token")
+      ? json(response, { error: "invalid_client" }, 401)
+      : working(request, response)
+  expect([as.access.has(yield* withPerson(once(oauth, url))), as.to("/register").length]).toEqual([true, 2])
+})
+
 scenario("an authorization server that is down costs no login", function* ({ as, url }) {
   yield* withPerson(once(oauth, url))
   as.access.clear()
