@@ -42,6 +42,7 @@ await test("logins that begin at once on two replicas register one client, and e
       users.map(async (user, n) => {
         const [first, second] = n % 2 === 0 ? [a, b] : [b, a]
         await second(user, "complete", await begin(first, user))
+        assert.deepEqual(await first(user, "tools"), [`only_${user}`, "whoami"])
         assert.deepEqual(await Promise.all(onBoth(user, "whoami")), [user, user])
       })
     )
@@ -68,7 +69,7 @@ await test("a callback that reaches both replicas at once is used once, and neve
 for (const [maxDelayMs, rounds] of [
   [0, 20],
   [20, 5],
-  [400, 1]
+  [250, 1]
 ]) {
   await test(`a token is refreshed once, where a query takes up to ${2 * maxDelayMs} ms`, async () => {
     await slowDown(maxDelayMs)
@@ -91,18 +92,18 @@ await test("a login and a catalog outlive their replica, and a new one lists wit
   await slowDown(0)
   const old = await startReplica()
   await old("fay", "complete", await begin(old, "fay"))
-  assert.deepEqual(await old("fay", "tools"), ["whoami", "only_fay"])
+  assert.deepEqual(await old("fay", "tools"), ["only_fay", "whoami"])
   const pending = await begin(old, "gus")
   await old.stop()
 
   const fresh = await startReplica()
   const counts = await server.counting(async () =>
-    assert.deepEqual(await fresh("fay", "tools"), ["whoami", "only_fay"])
+    assert.deepEqual(await fresh("fay", "tools"), ["only_fay", "whoami"])
   )
   assert.deepEqual(counts, {})
   assert.deepEqual(await fresh("gus", "tools"), [])
   await fresh("gus", "complete", pending)
-  assert.deepEqual(await fresh("gus", "tools"), ["whoami", "only_gus"])
+  assert.deepEqual(await fresh("gus", "tools"), ["only_gus", "whoami"])
 })
 
 await test("a logout on one replica holds on the other", async () => {

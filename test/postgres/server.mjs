@@ -25,6 +25,12 @@ export const start = async () => {
     return [200, { access_token, refresh_token, token_type: "Bearer", expires_in: 3600 }]
   }
 
+  const revoke = (revoked) => {
+    grants.delete(revoked)
+    accessTokens.delete(revoked)
+    return [200, {}]
+  }
+
   const mcp = (person, { id, method }) => {
     count(method)
     if (person === undefined) return [401, {}]
@@ -39,6 +45,7 @@ export const start = async () => {
   const route = ({ url, headers }, body) => {
     if (url === "/mcp") return mcp(accessTokens.get(headers.authorization?.slice("Bearer ".length)), JSON.parse(body))
     if (url === "/token") return token(new URLSearchParams(body))
+    if (url === "/revoke") return revoke(new URLSearchParams(body).get("token"))
     if (url === "/register") return [201, { ...JSON.parse(body), client_id: `client-${count("register")}` }]
     if (url.includes("oauth-protected-resource"))
       return [200, { resource: `${issuer}/mcp`, authorization_servers: [issuer] }]
@@ -46,6 +53,7 @@ export const start = async () => {
       issuer,
       authorization_endpoint: `${issuer}/authorize`,
       token_endpoint: `${issuer}/token`,
+      revocation_endpoint: `${issuer}/revoke`,
       registration_endpoint: `${issuer}/register`,
       response_types_supported: ["code"],
       code_challenge_methods_supported: ["S256"],
