@@ -35,6 +35,7 @@ export {
   Outcome,
   RequestError,
   RequestTimeout,
+  ResourceNotFound,
   ServerError,
   ToolFailed,
   TransportError,
@@ -59,6 +60,8 @@ export {
   UnknownTool
 } from "./protocol/RoutingError.ts"
 export type { Step } from "./protocol/Step.ts"
+export * as Task from "./protocol/Task.ts"
+export { InvalidTaskHandle, TaskCancelled, TaskExpired } from "./protocol/TaskError.ts"
 export * as Wire from "./protocol/Wire.ts"
 export * as HttpTransport from "./peer/HttpTransport.ts"
 export * as StdioTransport from "./transport/stdio/Stdio.ts"

@@ -4,7 +4,7 @@ import * as Schema from "effect/Schema"
 import * as SchemaGetter from "effect/SchemaGetter"
 import { excerpt } from "../internal/Text.ts"
 import * as Enforcement from "../peer/Enforcement.ts"
-import type { MissingCapability } from "../protocol/RequestError.ts"
+import type { MissingCapability, ResourceNotFound } from "../protocol/RequestError.ts"
 import type { CallError, ToolCallError, UnknownPeer } from "../protocol/RoutingError.ts"
 import * as Wire from "../protocol/Wire.ts"
 import * as ModelContent from "./ModelContent.ts"
@@ -54,7 +54,7 @@ export const toolFailure = (result: Wire.CallToolResult): Failure => ({
 })
 
 /** How the host fails a call or a read. */
-export type HostError = ToolCallError | CallError | MissingCapability | UnknownPeer
+export type HostError = ToolCallError | CallError | MissingCapability | ResourceNotFound | UnknownPeer
 
 /** Some messages are for the operator. They hold stderr, addresses or other tools' names, which stay in the host. */
 const explain = (error: HostError): string => {

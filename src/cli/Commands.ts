@@ -99,11 +99,28 @@ const verbs = [
   verb(
     "call",
     "Call a tool",
-    { name: positional("name", "A tool's name. As peer/tool, it starts only that server"), ...callInput },
+    {
+      name: positional("name", "A tool's name. As peer/tool, it starts only that server"),
+      ...callInput,
+      detach: booleanFlag("detach", "Start it as a task, and print the task's handle")
+    },
     async () => (await import("./verbs/Call.ts")).call,
     ["Values take the types of the tool's schema", "call files/read_text_file path=notes.md head=5"],
     ["Arguments from stdin, the result as JSON", "call search --args - --json < query.json"],
     ["Keep the images that it returns", "call browser/screenshot --save shots"]
+  ),
+  verb(
+    "task",
+    "Follow a task that call --detach started",
+    {
+      action: Argument.Literals("action", ["status", "wait", "cancel"]).pipe(
+        Argument.withDescription("What to do with it")
+      ),
+      handle: positional("handle", "What call --detach printed"),
+      save
+    },
+    async () => (await import("./verbs/Task.ts")).task,
+    ["Print its result when it has one", 'task wait "$HANDLE"']
   ),
   verb(
     "resources",

@@ -7,6 +7,8 @@ import { createInterface } from "node:readline"
 import type { Ask } from "../config/ResolveContext.ts"
 import type * as Input from "../era/Input.ts"
 import * as ExactJson from "../internal/ExactJson.ts"
+import type * as Json from "../internal/Json.ts"
+import * as FormField from "../jsonschema/FormField.ts"
 import * as Text from "../internal/Text.ts"
 import type * as Wire from "../protocol/Wire.ts"
 import * as Arguments from "./Arguments.ts"
@@ -76,7 +78,12 @@ export const confirm = (io: Io, question: string): Effect.Effect<boolean> =>
 type Content = NonNullable<Extract<Input.FormAnswer, { action: "accept" }>["content"]>
 
 /** Asks until the answer fits. An empty line leaves the field to its default. */
-const field = Effect.fnUntraced(function* ({ err }: Io, readLine: ReadLine, parameter: Parameters.Parameter) {
+const field = Effect.fnUntraced(function* (
+  { err }: Io,
+  readLine: ReadLine,
+  parameter: Parameters.Parameter,
+  schema: Json.JsonObject
+) {
   const { name, shapes, required, description } = parameter
   const isList = shapes.some(({ type }) => type === "array")
   const isFlag = shapes.some(({ type }) => type === "boolean")
@@ -91,8 +98,10 @@ const field = Effect.fnUntraced(function* ({ err }: Io, readLine: ReadLine, para
     const read = isList
       ? Result.map(Result.all(text.split(",").map((item) => Arguments.typed(shapes, item.trim()))), (all) => all.flat())
       : Arguments.typed(shapes, normalized)
-    if (text !== "" && Result.isSuccess(read)) return read.success as Content[string]
-    lead = `${Layout.wrap(`It ${Result.isFailure(read) && text !== "" ? read.failure : "is required"}.`, err.width)}\n`
+    const flaw =
+      text === "" ? "is required" : Result.isFailure(read) ? read.failure : FormField.findFlaw(schema, read.success)
+    if (flaw === undefined) return Result.getOrUndefined(read) as Content[string]
+    lead = `${Layout.wrap(`It ${flaw}.`, err.width)}\n`
   }
 })
 
@@ -107,7 +116,7 @@ const form = Effect.fnUntraced(function* (
   if (!(yield* yesOrNo(readLine, lead, named.length === 0 ? "Accept?" : "Answer?"))) return { action: "decline" }
   const content = new Map<string, Content[string]>()
   for (const parameter of named) {
-    const value = yield* field(io, readLine, parameter)
+    const value = yield* field(io, readLine, parameter, requestedSchema.properties[parameter.name] ?? {})
     if (value !== undefined) content.set(parameter.name, value)
   }
   if (named.length > 0 && !(yield* yesOrNo(readLine, "", `Send this to ${Text.quote(asker.peer)}?`))) {

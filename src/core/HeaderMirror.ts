@@ -71,7 +71,10 @@ export const plan = (inputSchema: JsonObject): Result.Result<ReadonlyArray<Mirro
 const namedBy = new Map([
   ["tools/call", "name"],
   ["prompts/get", "name"],
-  ["resources/read", "uri"]
+  ["resources/read", "uri"],
+  ["tasks/get", "taskId"],
+  ["tasks/update", "taskId"],
+  ["tasks/cancel", "taskId"]
 ])
 
 /** The headers of one modern request. */

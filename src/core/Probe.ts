@@ -53,6 +53,12 @@ export const chooseVersion = (ours: ReadonlyArray<string>, theirs: ReadonlyArray
 const strings = (value: unknown): ReadonlyArray<string> =>
   Array.isArray(value) ? value.filter(Predicate.isString) : []
 
+/** An extension goes by its id. */
+const capabilityNames = (capabilities: JsonObject): ReadonlyArray<string> =>
+  Object.entries(capabilities).flatMap(([name, value]) =>
+    name === "extensions" && Json.isObject(value) ? Object.keys(value) : name
+  )
+
 const unsupported = (client: Prober, supported: ReadonlyArray<string>): UnsupportedProtocolVersion =>
   new UnsupportedProtocolVersion({
     peer: client.name,
@@ -75,7 +81,7 @@ const modernError = (client: Prober, error: JsonRpc.ErrorObject): ModernError | 
       const required = Json.at(error.data, ["requiredCapabilities"])
       return new MissingRequiredClientCapability({
         peer: client.name,
-        required: Json.isObject(required) ? Object.keys(required) : strings(required)
+        required: Json.isObject(required) ? capabilityNames(required) : strings(required)
       })
     }
     default:

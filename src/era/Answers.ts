@@ -5,31 +5,68 @@ import * as Result from "effect/Result"
 import * as Decode from "../internal/Decode.ts"
 import type { JsonObject } from "../internal/Json.ts"
 import * as Json from "../internal/Json.ts"
+import * as FormField from "../jsonschema/FormField.ts"
 import { InputFailed } from "../protocol/RequestError.ts"
 import * as Text from "../internal/Text.ts"
 import * as Wire from "../protocol/Wire.ts"
-import type { Asker, FormAnswer, Handlers } from "./Handlers.ts"
+import type { Asker, FormAnswer, Installed, Root } from "./Handlers.ts"
 import type { Settings } from "../core/Options.ts"
 
+type Extensions = Pick<Settings, "extensions">
+
 /** The client capabilities to declare: those that have a handler, and the operator's extensions. */
-export const capabilities = ({ form, url, sampling, roots }: Handlers, { extensions }: Settings): JsonObject => ({
+export const capabilities = ({ form, url, sampling, roots }: Installed, { extensions }: Extensions): JsonObject => ({
   ...((form ?? url) && { elicitation: { ...(form && { form: {} }), ...(url && { url: {} }) } }),
-  ...(sampling && { sampling: {} }),
+  ...(sampling && { sampling: sampling.takesTools === true ? { tools: {} } : {} }),
   ...(roots && { roots: {} }),
   ...(extensions && { extensions })
 })
 
+/** Only a legacy server keeps roots, and so has to be told of a change. */
+export const legacyCapabilities = (handlers: Installed, settings: Extensions): JsonObject => ({
+  ...capabilities(handlers, settings),
+  ...(handlers.roots?.changes && { roots: { listChanged: true } })
+})
+
+/** Handlers that give this answer to any question, so that it is checked as a handler's is. */
+export const giving = (given: object): Installed => {
+  const give = () => Effect.succeed(given as never)
+  const roots = () => Effect.succeed(Json.at(given, ["roots"]) as never)
+  return { form: give, url: give, sampling: Object.assign(give, { takesTools: true }), roots }
+}
+
+const checkedAction = <A extends { readonly action: string }>(given: A): Effect.Effect<A, string> =>
+  ["accept", "decline", "cancel"].includes(given.action)
+    ? Effect.succeed(given)
+    : Effect.fail(`its action is not "accept", "decline" or "cancel"`)
+
 /** Only the fields that were asked for are sent, with the form's defaults for those that were left out. */
 const filledIn = ({ requestedSchema }: Wire.FormRequest, answer: FormAnswer): Effect.Effect<object, string> => {
   if (answer.action !== "accept") return Effect.succeed({ action: answer.action })
-  const fields = Object.entries(requestedSchema.properties)
-    .map(([name, field]) => [name, Json.at(answer.content, [name]) ?? field.default] as const)
-    .filter(([, value]) => value !== undefined && value !== null)
+  const fields: Array<readonly [string, unknown]> = []
+  for (const [name, field] of Object.entries(requestedSchema.properties)) {
+    const given = Json.at(answer.content, [name]) ?? undefined
+    const flaw = given === undefined ? undefined : FormField.findFlaw(field, given)
+    if (flaw !== undefined) return Effect.fail(`its value for the field ${Text.quote(name)} ${flaw}`)
+    const value = given ?? field.default ?? undefined
+    if (value !== undefined) fields.push([name, value])
+  }
   const content = Object.fromEntries(fields)
   const missing = requestedSchema.required?.find((name) => name in requestedSchema.properties && !(name in content))
   return missing === undefined
     ? Effect.succeed({ action: "accept", content })
     : Effect.fail(`it accepted the form without the required field ${Text.quote(missing)}`)
+}
+
+/** A server that joined the path as it is written could be led out of the folder that the root seems to name. */
+const isRootUri = (uri: string): boolean =>
+  /^file:\/\//i.test(uri) && URL.canParse(uri) && !/(^|[/\\]|%2f|%5c)(\.|%2e){2}($|[/\\?#]|%2f|%5c)/i.test(uri)
+
+const checkedRoots = (roots: ReadonlyArray<Root>): Effect.Effect<object, string> => {
+  const flawed = roots.find(({ uri }) => !isRootUri(uri))
+  return flawed === undefined
+    ? Effect.succeed({ roots })
+    : Effect.fail(`the root ${Text.quote(String(flawed.uri))} is not a file:// URI, or has a .. in it`)
 }
 
 const decodeForm = Decode.make(Wire.FormRequest)
@@ -38,7 +75,7 @@ const decodeSampling = Decode.make(Wire.SamplingRequest)
 
 /** Runs the handler for one question, and gives the result to send back. */
 export const answer = (
-  { form, url, sampling, roots }: Handlers,
+  { form, url, sampling, roots }: Installed,
   asker: Asker,
   method: string,
   params: JsonObject = {}
@@ -60,11 +97,17 @@ export const answer = (
     })
 
   const mode = method === "elicitation/create" ? (params.mode ?? "form") : undefined
-  if (mode === "form" && form)
-    return ask(decodeForm, (request) => Effect.flatMap(form(request, asker), (given) => filledIn(request, given)))
-  if (mode === "url" && url) return ask(decodeUrl, (request) => url(request, asker))
-  if (method === "sampling/createMessage" && sampling) return ask(decodeSampling, (request) => sampling(request, asker))
-  if (method === "roots/list" && roots)
-    return ask(Result.succeed, () => Effect.map(roots(asker), (list) => ({ roots: list })))
+  if (mode === "form" && form) {
+    return ask(decodeForm, (request) =>
+      Effect.flatMap(Effect.flatMap(form(request, asker), checkedAction), (given) => filledIn(request, given))
+    )
+  }
+  if (mode === "url" && url) return ask(decodeUrl, (request) => Effect.flatMap(url(request, asker), checkedAction))
+  if (method === "sampling/createMessage" && sampling) {
+    return (params.tools ?? params.toolChoice ?? undefined) === undefined || sampling.takesTools === true
+      ? ask(decodeSampling, (request) => sampling(request, asker))
+      : fail("unsupported", "it offers the model tools, and the handler has no samplingTools")
+  }
+  if (method === "roots/list" && roots) return ask(Result.succeed, () => Effect.flatMap(roots(asker), checkedRoots))
   return fail("unsupported", "there is no handler for it")
 }

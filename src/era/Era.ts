@@ -10,9 +10,10 @@ import type { InputFailed, RequestError } from "../protocol/RequestError.ts"
 import { InvalidResult, ServerError } from "../protocol/RequestError.ts"
 import type { Tool } from "../protocol/Wire.ts"
 import type { Call } from "../rpc/Call.ts"
-import type { Handlers } from "./Handlers.ts"
+import type { Installed } from "./Handlers.ts"
 import type { Owner } from "../rpc/Owner.ts"
 import type * as Rpc from "../rpc/Rpc.ts"
+import type { Tasks } from "./Tasks.ts"
 
 /** An HTTP stream is replaced after this long, since one that has silently died looks like one with nothing to say. */
 export const maxStreamMs = 10 * 60_000
@@ -53,6 +54,8 @@ export interface Era {
   readonly asksOnStream: boolean
   /** Whether a request of the server's own is being answered. */
   readonly isAnswering: () => boolean
+  /** Made on first use. */
+  readonly tasks: () => Tasks
   /** When the description goes stale. */
   readonly staleAt: () => number
   /** Asks for the description again, or in an era that has none for any sign of life. */
@@ -69,7 +72,7 @@ export interface EraDeps {
   readonly rpc: Rpc.Rpc
   /** Who gets what cannot be traced to one call. */
   readonly owner: Owner
-  readonly handlers: Handlers
+  readonly handlers: Installed
   /** Raises a notice for everyone who uses the connection. */
   readonly notice: (data: NoticeData) => void
   /** A `notifications/message` arrived. */

@@ -1,23 +1,39 @@
 /** Handlers for what servers ask of the client. The same ones serve both eras. */
+import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import * as Stream from "effect/Stream"
 import { bind } from "../auth/Services.ts"
 import { type Handlers, toContext } from "./Handlers.ts"
 
 export type { Asker, FormAnswer, Handlers, Root, SamplingAnswer, UrlAnswer } from "./Handlers.ts"
 
+const boundStream = <R>(
+  services: Context.Context<R>,
+  stream: Stream.Stream<unknown, never, R>
+): Stream.Stream<unknown> =>
+  Stream.unwrap(Effect.map(bind(services, () => Effect.context<R>())(), (all) => Stream.provideContext(stream, all)))
+
 /**
  * Provide this to the host's Layer, or to a peer's. The services that the handlers need become its requirements.
  * Several of these Layers combine by kind.
  */
-export const layer = <R = never>({ form, url, sampling, roots }: Handlers<R>): Layer.Layer<never, never, R> =>
+export const layer = <R = never>({
+  form,
+  url,
+  sampling,
+  samplingTools,
+  roots,
+  rootChanges
+}: Handlers<R>): Layer.Layer<never, never, R> =>
   Effect.context<R>().pipe(
     Effect.map((services) =>
       toContext({
         form: form && bind(services, form),
         url: url && bind(services, url),
-        sampling: sampling && bind(services, sampling),
-        roots: roots && bind(services, roots)
+        sampling: sampling && Object.assign(bind(services, sampling), { takesTools: samplingTools }),
+        roots:
+          roots && Object.assign(bind(services, roots), { changes: rootChanges && boundStream(services, rootChanges) })
       })
     ),
     Layer.effectContext,

@@ -1,5 +1,6 @@
 /** The legacy era: a handshake fixes the version, and the server sends requests and notifications of its own. */
 import * as Effect from "effect/Effect"
+import * as Stream from "effect/Stream"
 import * as Capability from "../core/Capability.ts"
 import * as Freshness from "../core/Freshness.ts"
 import type { Description } from "../protocol/Description.ts"
@@ -8,15 +9,17 @@ import * as Json from "../internal/Json.ts"
 import { Code } from "../protocol/JsonRpc.ts"
 import type { InputFailed, RequestError, ServerError } from "../protocol/RequestError.ts"
 import { InvalidRequest, LimitExceeded } from "../protocol/RequestError.ts"
-import * as Answers from "./Answers.ts"
 import * as Call from "../rpc/Call.ts"
 import * as Era from "./Era.ts"
 import * as LegacyRequests from "./LegacyRequests.ts"
 import { LegacySubscriptions } from "./LegacySubscriptions.ts"
+import * as LegacyTasks from "./LegacyTasks.ts"
+import type { Tasks } from "./Tasks.ts"
 
 /** A legacy server refuses a request with the pages that a person must visit first. */
 const visitPages = Effect.fnUntraced(function* (
   { target, handlers }: Era.EraDeps,
+  responder: () => LegacyRequests.Responder,
   refusal: ServerError,
   call: Call.Call
 ) {
@@ -29,7 +32,7 @@ const visitPages = Effect.fnUntraced(function* (
   for (const page of pages) {
     const answer = yield* Call.withDeadlinePaused(
       call,
-      Answers.answer(handlers, { peer }, "elicitation/create", { ...page, mode: "url" })
+      responder().answer("elicitation/create", { ...page, mode: "url" })
     )
     if (Json.at(answer, ["action"]) !== "accept") return yield* refusal
   }
@@ -42,6 +45,8 @@ export const make = (deps: Era.EraDeps, description: Description, onInitialized:
   const peer = settings.name
   // Most servers never ask anything.
   let responder: LegacyRequests.Responder | undefined
+  let tasks: Tasks | undefined
+  const respond = (): LegacyRequests.Responder => (responder ??= LegacyRequests.make(deps))
 
   const request = (
     { method, params }: Era.Operation,
@@ -65,11 +70,12 @@ export const make = (deps: Era.EraDeps, description: Description, onInitialized:
   const subscriptions = new LegacySubscriptions(rpc, send)
 
   rpc.setHandlers({
-    request: (...request) => (responder ??= LegacyRequests.make(deps)).request(...request),
+    request: (...request) => respond().request(...request),
     abandoned: () => responder?.abandoned(),
     notification: (method, params, origin) => {
       if (method === "notifications/message") deps.log(params, origin)
       else if (method === "notifications/cancelled") responder?.cancel(params.requestId)
+      else if (method === "notifications/elicitation/complete") responder?.completed(params.elicitationId)
       else subscriptions.deliver(method, params)
     }
   })
@@ -84,8 +90,14 @@ export const make = (deps: Era.EraDeps, description: Description, onInitialized:
   ): Effect.Effect<JsonObject, RequestError | InputFailed> =>
     Effect.catch(request(operation, call, true), (error) =>
       error._tag === "ServerError"
-        ? Effect.andThen(visitPages(deps, error, call), () => requestWithInput(operation, call))
+        ? Effect.andThen(visitPages(deps, respond, error, call), () => requestWithInput(operation, call))
         : Effect.fail(error)
+    )
+
+  const changes = handlers.roots?.changes
+  if (changes !== undefined)
+    rpc.fork(
+      Stream.runForEach(changes, () => Effect.sync(() => rpc.tell({ method: "notifications/roots/list_changed" })))
     )
 
   if (settings.logLevel !== undefined && Capability.has(description.capabilities, "logging")) {
@@ -118,6 +130,10 @@ export const make = (deps: Era.EraDeps, description: Description, onInitialized:
       staleAt: clock.currentTimeMillisUnsafe() + (of === "list" ? Freshness.unhintedMs : 0),
       isPublic: false
     }),
-    whyUnusable: () => undefined
+    tasks: () => (tasks ??= LegacyTasks.make(deps, { request, description: () => description }, respond)),
+    whyUnusable: (tool) =>
+      tool.execution?.taskSupport === "required" && LegacyTasks.lacks(description.capabilities, tool) !== undefined
+        ? "it needs tasks, which its server does not declare"
+        : undefined
   }
 }

@@ -1,14 +1,21 @@
 /** Serves the requests that a legacy server sends of its own. Handlers run in their own fibers, never in the reader. */
+import * as Context from "effect/Context"
+import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
 import type * as Fiber from "effect/Fiber"
+import { restrictionsOf } from "../auth/Services.ts"
 import * as Canonical from "../internal/Canonical.ts"
 import type { JsonObject } from "../internal/Json.ts"
+import * as Json from "../internal/Json.ts"
 import { Limiter, Nested } from "../internal/Limiter.ts"
 import { Code } from "../protocol/JsonRpc.ts"
 import type { InputFailed } from "../protocol/RequestError.ts"
 import { LimitExceeded } from "../protocol/RequestError.ts"
 import * as Answers from "./Answers.ts"
 import type * as Era from "./Era.ts"
+import type { Installed } from "./Handlers.ts"
+import type { Call } from "../rpc/Call.ts"
 import type { InFlight } from "../rpc/Pending.ts"
 import type * as Rpc from "../rpc/Rpc.ts"
 
@@ -33,86 +40,171 @@ export interface Responder {
   /** A call was given up. A question is withdrawn once that holds for every call that it could be for. */
   readonly abandoned: () => void
   readonly isAnswering: () => boolean
+  /** Runs the handler for a question. One about a page ends as accepted once the server says that it is `completed`. */
+  readonly answer: (method: string, params: JsonObject) => Effect.Effect<object, InputFailed>
+  readonly completed: (elicitationId: unknown) => void
+  /** Has a task's questions put to this call, those that have waited for it too, until the result is called. */
+  readonly follow: (taskId: string, call: Call) => () => void
+}
+
+interface Question {
+  readonly id: unknown
+  readonly method: string
+  readonly params: JsonObject
 }
 
 const questions = new Set(["elicitation/create", "sampling/createMessage", "roots/list"])
 
+const taskOf = ({ params }: Question): unknown =>
+  Json.at(params, ["_meta", "io.modelcontextprotocol/related-task", "taskId"])
+
+/** A method that the client has declared is refused for its parameters, such as a mode that has no handler. */
+const refusalOf = ({ form, url, sampling }: Installed, { method, reason }: InputFailed): JsonObject => {
+  const isDeclared = method === "elicitation/create" ? (form ?? url) : method === "sampling/createMessage" && sampling
+  return refusals[reason === "unsupported" && isDeclared ? "invalid" : reason]
+}
+
+/** A notice is for everyone on the connection, so it holds nothing of the question or the handler's error. */
+const reasonOf = ({ reason, detail }: InputFailed): string =>
+  reason === "unsupported"
+    ? detail
+    : `the question was ${reason === "invalid" ? "malformed" : "one that the handler failed on"}`
+
 /** Answers with the application's handlers. */
 export const make = ({ target, rpc, handlers, notice }: Era.EraDeps): Responder => {
   const { name: peer, limits } = target.settings
-  const working = new Map<string, { readonly fiber: Fiber.Fiber<unknown>; readonly calls: ReadonlyArray<InFlight> }>()
-  /** Questions that no call accounts for, and that are being answered now. */
-  let unsolicited = 0
+  const working = new Map<
+    string,
+    { readonly fiber: Fiber.Fiber<unknown>; readonly calls: ReadonlyArray<InFlight>; readonly asking: Call | undefined }
+  >()
+  /** How many questions each call's latest round has had. A round lasts while any of them is open. */
+  const roundSizes = new WeakMap<Call, number>()
+  const pages = new Map<unknown, Deferred.Deferred<object>>()
+  const followed = new Map<unknown, Call>()
+  /** The questions of tasks that nobody is awaiting just now. */
+  let waiting: ReadonlyArray<Question> = []
 
-  const refuse = (id: unknown, method: string, reason: string): void => {
-    rpc.tell({ id, error: refusals.failed })
+  const openFor = (call: Call | undefined): number =>
+    [...working.values()].filter(({ asking }) => asking === call).length
+
+  const refuse = ({ id, method }: Question, reason: string, error = refusals.failed): void => {
+    rpc.tell({ id, error })
     notice({ _tag: "InputRefused", method, reason })
   }
 
-  const serve = (
-    id: unknown,
-    method: string,
-    params: JsonObject,
-    calls: ReadonlyArray<InFlight>,
-    asking?: InFlight
-  ): void => {
+  const answer: Responder["answer"] = (method, params) => {
+    const answering = Answers.answer(handlers, { peer }, method, params)
+    const { elicitationId: id, mode } = params
+    if (mode !== "url" || typeof id !== "string") return answering
+    return Effect.acquireUseRelease(
+      Effect.tap(Deferred.make<object>(), (done) => Effect.sync(() => pages.set(id, done))),
+      (done) => Effect.raceFirst(answering, Deferred.await(done)),
+      () => Effect.sync(() => void pages.delete(id))
+    )
+  }
+
+  const serve = (question: Question, calls: ReadonlyArray<InFlight>, asking: Call | undefined): void => {
+    const { id, method, params } = question
     // The calls that wait for this answer keep their sockets, and so their permits.
-    const answer = Effect.provideService(Answers.answer(handlers, { peer }, method, params), Nested, new Limiter(1))
-    const inContext = asking === undefined ? answer : Effect.provideContext(answer, asking.exchange.call.services)
-    if (asking === undefined) unsolicited++
+    const answering = Effect.provideService(answer(method, params), Nested, new Limiter(1))
+    // It may be any of these calls' question, so the policies of them all hold for what the handler does.
+    const policies = calls.map(({ exchange }) => restrictionsOf(exchange.call.services))
+    const inContext =
+      asking === undefined
+        ? answering
+        : Effect.provideContext(answering, Context.mergeAll(asking.services, ...policies))
     const fiber = rpc.fork(
-      rpc.pending.pausing(calls, inContext).pipe(
-        Effect.map((result) => rpc.tell({ id, result })),
-        Effect.catchDefect(() => Effect.sync(() => refuse(id, method, "the handler's answer is not JSON"))),
-        Effect.catch((error) =>
-          Effect.sync(() => {
-            rpc.tell({ id, error: refusals[error.reason] })
-            // A notice is for everyone on the connection, so it holds nothing of the question or the handler's error.
-            notice({
-              _tag: "InputRefused",
-              method,
-              reason:
-                error.reason === "unsupported"
-                  ? error.detail
-                  : `the question was ${error.reason === "invalid" ? "malformed" : "one that the handler failed on"}`
-            })
-          })
-        )
+      // Questions that came together are all taken in before any is answered, and so count as one round.
+      rpc.pending.pausing(calls, Effect.tap(inContext, Effect.yieldNow)).pipe(
+        Effect.map((result) =>
+          rpc.tell({ id, result: taskOf(question) === undefined ? result : { ...result, _meta: params._meta } })
+        ),
+        Effect.catchDefect(() => Effect.sync(() => refuse(question, "the handler's answer is not JSON"))),
+        Effect.catch((error) => Effect.sync(() => refuse(question, reasonOf(error), refusalOf(handlers, error))))
       )
     )
-    working.set(Canonical.key(id), { fiber, calls })
-    fiber.addObserver(() => {
-      if (working.get(Canonical.key(id))?.fiber === fiber) working.delete(Canonical.key(id))
-      if (asking === undefined) unsolicited--
+    working.set(Canonical.key(id), { fiber, calls, asking })
+    fiber.addObserver((exit) => {
+      if (working.get(Canonical.key(id))?.fiber !== fiber) return
+      working.delete(Canonical.key(id))
+      // The server asks only once, and somebody may await the task again.
+      if (Exit.hasInterrupts(exit) && asking?.task?.isOver === false && taskOf(question) !== undefined)
+        waiting = [...waiting, question]
     })
   }
 
+  /** On a shared channel nothing says which call is asking, so the calls in flight pool their rounds. */
+  const serveForOneOf = (question: Question, calls: ReadonlyArray<InFlight>, candidates: ReadonlyArray<Call>): void => {
+    const open = new Set([...working.values()].map(({ asking }) => asking))
+    const inRound = candidates.find((call) => open.has(call) && (roundSizes.get(call) ?? 0) < limits.inputRequests)
+    const asking = inRound ?? candidates.find((call) => !open.has(call) && call.rounds < limits.inputRounds)
+    if (asking === undefined) {
+      const limit = candidates.some((call) => open.has(call)) ? "inputRequests" : "inputRounds"
+      refuse(question, `its calls have exceeded the limit ${limit}`)
+      return calls.forEach((request) => rpc.abort(request, LimitExceeded.of(peer, limits, limit)))
+    }
+    if (inRound === undefined) asking.rounds++
+    roundSizes.set(asking, inRound === undefined ? 1 : (roundSizes.get(asking) ?? 0) + 1)
+    serve(question, calls, asking)
+  }
+
+  const serveForTask = (question: Question): void => {
+    const call = followed.get(taskOf(question))
+    if (call !== undefined) {
+      const own = [...rpc.pending.requests.values()].filter(({ exchange }) => exchange.call === call)
+      return serveForOneOf(question, own, [call])
+    }
+    if (waiting.length < limits.inputRequests) waiting = [...waiting, question]
+    else refuse(question, "too many questions are open")
+  }
+
   return {
+    answer,
+    completed: (id) => {
+      const done = pages.get(id)
+      if (done !== undefined) Deferred.doneUnsafe(done, Effect.succeed({ action: "accept" }))
+    },
+    follow: (taskId, call) => {
+      followed.set(taskId, call)
+      // A turn later, the request for the result is in flight, and its deadline can be paused.
+      rpc.fork(
+        Effect.map(Effect.yieldNow, () => {
+          const due = waiting.filter((question) => taskOf(question) === taskId)
+          waiting = waiting.filter((question) => !due.includes(question))
+          due.forEach(serveForTask)
+        })
+      )
+      return () => void (followed.get(taskId) === call && followed.delete(taskId))
+    },
     isAnswering: () => working.size > 0,
-    cancel: (id) => working.get(Canonical.key(id))?.fiber.interruptUnsafe(),
+    cancel: (id) => {
+      const key = Canonical.key(id)
+      const fiber = working.get(key)?.fiber
+      waiting = waiting.filter((question) => Canonical.key(question.id) !== key)
+      working.delete(key)
+      fiber?.interruptUnsafe()
+    },
     abandoned: () => {
       for (const { fiber, calls } of working.values()) {
         if (calls.length > 0 && calls.every((call) => call.isAbandoned)) fiber.interruptUnsafe()
       }
     },
     request: (id, method, params, origin) => {
+      const question = { id, method, params }
       if (!questions.has(method)) return beforeHandshake(rpc)(id, method, params, origin)
       // A server keeps its roots for the whole connection, so they are never one caller's to give.
+      if (method !== "roots/list" && taskOf(question) !== undefined) return serveForTask(question)
       const calls = method === "roots/list" ? [] : rpc.pending.candidateCalls(origin)
-      if (calls === undefined) return refuse(id, method, "several users had calls in flight, and it could be any one's")
-      if (calls.length === 0) {
-        return unsolicited < limits.inputRequests
-          ? serve(id, method, params, calls)
-          : refuse(id, method, "too many questions are open")
-      }
-      // On a shared channel nothing says which call is asking, so the calls in flight pool their rounds.
-      const asking = calls.find(({ exchange }) => exchange.call.rounds < limits.inputRounds)
-      if (asking === undefined) {
-        refuse(id, method, "its calls have used up their rounds of input")
-        return calls.forEach((request) => rpc.abort(request, LimitExceeded.of(peer, limits, "inputRounds")))
-      }
-      asking.exchange.call.rounds++
-      serve(id, method, params, calls, asking)
+      if (calls === undefined) return refuse(question, "several users had calls in flight, and it could be any one's")
+      if (calls.length > 0)
+        return serveForOneOf(
+          question,
+          calls,
+          calls.map(({ exchange }) => exchange.call)
+        )
+      return openFor(undefined) < limits.inputRequests
+        ? serve(question, calls, undefined)
+        : refuse(question, "too many questions are open")
     }
   }
 }

@@ -10,13 +10,15 @@ import type { JsonObject } from "../internal/Json.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import type { InputFailed, RequestError } from "../protocol/RequestError.ts"
 import { InvalidResult } from "../protocol/RequestError.ts"
-import { Meta } from "../protocol/Revision.ts"
+import { Meta, tasksExtension } from "../protocol/Revision.ts"
 import type * as Wire from "../protocol/Wire.ts"
 import * as Answers from "./Answers.ts"
 import type * as Call from "../rpc/Call.ts"
 import * as Era from "./Era.ts"
 import * as ModernRounds from "./ModernRounds.ts"
 import * as ModernSubscription from "./ModernSubscription.ts"
+import * as ModernTasks from "./ModernTasks.ts"
+import type { Tasks } from "./Tasks.ts"
 import type { Exchange } from "../rpc/Pending.ts"
 
 const plans = new WeakMap<Wire.Tool, ReturnType<typeof HeaderMirror.plan>>()
@@ -32,11 +34,14 @@ const planOf = (tool: Wire.Tool): ReturnType<typeof HeaderMirror.plan> => {
 export const envelope = (
   { target: { settings, transport }, handlers }: Pick<Era.EraDeps, "target" | "handlers">,
   version: string,
-  logLevel?: Wire.LogLevel
+  logLevel?: Wire.LogLevel,
+  hasTasks = false
 ): ((operation: Era.Operation, call: Call.Call, interactive?: boolean) => Exchange) => {
   const own = {
     [Meta.protocolVersion]: version,
-    [Meta.clientCapabilities]: Answers.capabilities(handlers, settings),
+    [Meta.clientCapabilities]: Answers.capabilities(handlers, {
+      extensions: hasTasks ? { [tasksExtension]: {}, ...settings.extensions } : settings.extensions
+    }),
     [Meta.clientInfo]: settings.clientInfo
   }
   const ownWithLogs = logLevel === undefined ? own : { ...own, [Meta.logLevel]: logLevel }
@@ -62,13 +67,18 @@ export const make = (deps: Era.EraDeps, discovered: Probe.Discovered): Era.Era =
   const { settings, clock, transport } = target
   const peer = settings.name
 
+  /** Tasks are declared only to a server that has them, or says that it needs them. Others would only read more bytes. */
+  let isTaskDemanded = false
+  let tasks: Tasks | undefined
+
   const adopt = ({ description, ttlMs }: Probe.Discovered) => ({
     description,
     staleAt: Freshness.discoveryStaleAt(ttlMs, clock.currentTimeMillisUnsafe(), transport.kind),
     wrap: envelope(
       deps,
       description.protocolVersion,
-      Capability.has(description.capabilities, "logging") ? settings.logLevel : undefined
+      Capability.has(description.capabilities, "logging") ? settings.logLevel : undefined,
+      isTaskDemanded || Capability.has(description.capabilities, tasksExtension)
     )
   })
   let known = adopt(discovered)
@@ -84,6 +94,15 @@ export const make = (deps: Era.EraDeps, discovered: Probe.Discovered): Era.Era =
       const error = JsonRpc.errorOf(reply)
       const verdict = error && Probe.classifyError(settings, error)
       if (verdict?._tag !== "Refused") return Effect.flatMapEager(Era.unwrap(peer, exchange.method, reply), next)
+      if (
+        mayRetry &&
+        verdict.error._tag === "MissingRequiredClientCapability" &&
+        verdict.error.required.includes(tasksExtension)
+      ) {
+        isTaskDemanded = true
+        known = { ...known, wrap: adopt({ _tag: "Modern", description: known.description, ttlMs: 1 }).wrap }
+        return send(build, next, false)
+      }
       if (!mayRetry || verdict.retryAt === undefined) return Effect.fail(verdict.error)
       // The server has moved to another modern revision. No error moves it to the other era.
       known = adopt({
@@ -128,6 +147,7 @@ export const make = (deps: Era.EraDeps, discovered: Probe.Discovered): Era.Era =
       ),
     asksOnStream: false,
     isAnswering: constFalse,
+    tasks: () => (tasks ??= ModernTasks.make(deps, { request, description: () => known.description })),
     rediscover: (call) =>
       Effect.flatMap(
         request({ method: "server/discover", params: {} }, call),

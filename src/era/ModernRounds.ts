@@ -32,6 +32,21 @@ const awaitPoll = Effect.fnUntraced(function* (
   if (delayMs > 0) yield* Effect.mapError(Call.bounded(call, method, Effect.sleep(delayMs)), late)
 })
 
+/** Puts one round of questions to the handlers, and gives the answers by key. */
+export const ask = Effect.fnUntraced(function* (
+  { target, handlers, rpc }: EraDeps,
+  questions: ReadonlyArray<readonly [key: string, question: { readonly method: string; readonly params?: JsonObject }]>,
+  call: Call.Call
+): Effect.fn.Return<ReadonlyArray<readonly [string, object]>, RequestError | InputFailed> {
+  const { name: peer, limits } = target.settings
+  if (++call.rounds > limits.inputRounds) return yield* LimitExceeded.of(peer, limits, "inputRounds")
+  if (questions.length > limits.inputRequests) return yield* LimitExceeded.of(peer, limits, "inputRequests")
+  const answering = Effect.forEach(questions, ([key, { method, params }]) =>
+    Effect.map(Answers.answer(handlers, { peer }, method, params), (given) => [key, given] as const)
+  )
+  return yield* Login.unchangedDuring(call, rpc.currentLogin, Call.withDeadlinePaused(call, answering))
+})
+
 /** Answers one `input_required` result. The call's next request carries the answers. */
 export const answer = Effect.fnUntraced(function* (
   deps: EraDeps,
@@ -39,24 +54,12 @@ export const answer = Effect.fnUntraced(function* (
   result: JsonObject,
   call: Call.Call
 ): Effect.fn.Return<void, RequestError | InputFailed> {
-  const { target, handlers } = deps
-  const { name: peer, limits } = target.settings
+  const { peer } = call
   const asked = decodeInputRequired(result)
   if (Result.isFailure(asked)) return yield* new InvalidResult({ peer, method, detail: asked.failure })
   const { inputRequests, requestState } = asked.success
   const questions = Object.entries(inputRequests ?? {})
   if (questions.length === 0) return yield* awaitPoll(deps, method, requestState, call)
-  if (++call.rounds > limits.inputRounds) return yield* LimitExceeded.of(peer, limits, "inputRounds")
-  if (questions.length > limits.inputRequests) return yield* LimitExceeded.of(peer, limits, "inputRequests")
-  const answering = Call.withDeadlinePaused(
-    call,
-    Effect.forEach(questions, ([key, question]) =>
-      Effect.map(
-        Answers.answer(handlers, { peer }, question.method, question.params),
-        (answer) => [key, answer] as const
-      )
-    )
-  )
-  const answers = yield* Login.unchangedDuring(call, deps.rpc.currentLogin, answering)
+  const answers = yield* ask(deps, questions, call)
   call.answers = { inputResponses: inputRequests && Object.fromEntries(answers), requestState }
 })

@@ -116,7 +116,7 @@ const handshake = (negotiator: Negotiator, deps: Era.EraDeps): Effect.Effect<Han
   const { settings } = negotiator.target
   const params = {
     protocolVersion: settings.protocolVersion ?? settings.legacyVersions[0],
-    capabilities: Answers.capabilities(handlers, settings),
+    capabilities: Answers.legacyCapabilities(handlers, settings),
     clientInfo: settings.clientInfo
   }
   rpc.setHandlers({ request: LegacyRequests.beforeHandshake(rpc) })

@@ -9,10 +9,12 @@ import * as ToolResult from "../peer/ToolResult.ts"
 import { type AttemptError, PeerUnavailable, UnknownPeer } from "../protocol/RoutingError.ts"
 import * as Call from "../rpc/Call.ts"
 import type { Caller } from "./Caller.ts"
+import type { ContextPeer } from "./ContextPeer.ts"
 import type { Contexts } from "./Contexts.ts"
 import { dispatch, type Send } from "./Dispatch.ts"
 import type { Host } from "./Host.ts"
 import type { HostedPeer } from "./HostedPeer.ts"
+import * as OpenTasks from "./OpenTasks.ts"
 import * as Router from "./Router.ts"
 
 /** The error for a name that is none of these peers'. */
@@ -29,14 +31,13 @@ export const findPeer = (caller: Caller, name: string): Effect.Effect<HostedPeer
 
 const read = (method: string): Replay.State => ({ method, effect: "read", lost: undefined })
 
-const callTool = (query: Router.Query<"tools">, { hosted, localName, options }: Router.Route, args: object) => {
-  const { caller } = query
-  const notFound = () => Router.notFound(query, caller.peer(hosted))
-  const toolCall = ToolCall.make(hosted.connector, localName, args, options, notFound)
-  return dispatch(caller, hosted, toolCall, options, (session, call, peer) =>
-    ToolCall.attempt(toolCall, peer.lists("tools"), session, call)
-  )
-}
+/** The call of a tool that a name has been routed to. */
+export const toolCallOf = (
+  query: Router.Query<"tools">,
+  { hosted, localName, options }: Router.Route,
+  args: object
+): ToolCall.ToolCall =>
+  ToolCall.make(hosted.connector, localName, args, options, () => Router.notFound(query, query.caller.peer(hosted)))
 
 /** Routes a name, finds its definition, and goes on with that. */
 const withItem = <K extends Lookup.Kind, A, E extends AttemptError>(
@@ -71,7 +72,22 @@ export type Calls = Pick<
 >
 
 /** The members, for these contexts. */
-export const make = ({ use, operator }: Contexts): Calls => {
+export const make = (contexts: Contexts): Calls => {
+  const { use, operator } = contexts
+
+  const awaiting: typeof ToolCall.awaiting = {
+    isDetached: false,
+    onTask: (task, session, call) =>
+      session.tasks.result(task, call, OpenTasks.register(contexts, call.owner as ContextPeer, session, task))
+  }
+
+  const callTool = (query: Router.Query<"tools">, route: Router.Route, args: object) => {
+    const toolCall = toolCallOf(query, route, args)
+    return dispatch(query.caller, route.hosted, toolCall, route.options, (session, call, peer) =>
+      ToolCall.attempt(toolCall, peer.lists("tools"), session, call, awaiting)
+    )
+  }
+
   const send = <A, E extends AttemptError>(
     name: string,
     state: () => Replay.State,

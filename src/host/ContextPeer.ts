@@ -123,6 +123,22 @@ export class ContextPeer implements Owner, ListSync.Observer {
     if (this.isRetired) this.#closeLater()
   }
 
+  /** Keeps it in use, and its connection from being stopped as idle, until the scope closes. */
+  get holdForCalls(): Effect.Effect<void, never, Scope.Scope> {
+    const { idleStop } = this.supervisor
+    return Effect.acquireRelease(
+      Effect.sync(() => {
+        this.acquire()
+        idleStop?.begin()
+      }),
+      () =>
+        Effect.sync(() => {
+          idleStop?.end("call")
+          this.release()
+        })
+    )
+  }
+
   /** Lets those who are using it finish, and then closes it. */
   retire(): void {
     if (!Deferred.doneUnsafe(this.retired, Effect.void)) return

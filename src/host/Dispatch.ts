@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Replay from "../core/Replay.ts"
 import * as Timer from "../internal/Timer.ts"
 import type { Session } from "../peer/Session.ts"
+import * as TaskCall from "../peer/TaskCall.ts"
 import type { InvalidRequest, RequestTimeout } from "../protocol/RequestError.ts"
 import { TransportError } from "../protocol/RequestError.ts"
 import { type AttemptError, OutcomeUnknown, PeerUnavailable } from "../protocol/RoutingError.ts"
@@ -25,7 +26,8 @@ const conclude = <E extends AttemptError>(
   call: Call.Call,
   { method, effect, lost }: Replay.State,
   error: E
-): E | PeerUnavailable | OutcomeUnknown => {
+): E | PeerUnavailable | OutcomeUnknown | RequestTimeout => {
+  if (call.task !== undefined) return TaskCall.conclude(call, call.task, error)
   const { peer } = call
   const isTransport = error instanceof TransportError
   const outcome = "outcome" in error ? error.outcome : "not-sent"
@@ -54,12 +56,19 @@ const attempt = <A, E extends AttemptError>(
       ? Effect.flatMap(Call.bounded(call, state.method, Readiness.connect(peer)), (opened) => send(opened, call, peer))
       : send(session, call, peer)
 
+  const polls = call.task?.polls
   return Effect.catch(sending, (error): Effect.Effect<A, E | DispatchError> => {
     const giveUp = (): Effect.Effect<never, E | DispatchError> => Effect.fail(conclude(call, state, error))
     if (!(error instanceof TransportError)) return giveUp()
     if (error.outcome === "may-have-run") state.lost ??= error
-    if (!Replay.shouldResend(error, state.effect !== "write")) return giveUp()
-    const nextDelay = backoff ?? Backoff.make(peer.hosted.connector.settings.replaySchedule)
+    const { settings, transport } = peer.hosted.connector
+    // A task is taken up on the next connection, unless it was in the process that has ended.
+    const mayGoOn =
+      call.task === undefined
+        ? Replay.shouldResend(error, state.effect !== "write")
+        : transport.kind === "http" && !call.task.isOver
+    if (!mayGoOn) return giveUp()
+    const nextDelay = (call.task?.polls === polls ? backoff : undefined) ?? Backoff.make(settings.replaySchedule)
     return Effect.flatMap(nextDelay(error), (delayMs) => {
       if (Timer.now(call.clock) + delayMs >= call.expiresAt) return giveUp()
       const pause = delayMs > 0 ? Effect.sleep(delayMs) : Effect.void
@@ -85,7 +94,12 @@ const attemptAsLogin = <A, E extends AttemptError>(
     // What was lost under one login is not sent again under another.
     if (peer !== known && (Call.hasBegun(call) || (state.lost !== undefined && state.effect !== "read")))
       return Effect.fail(
-        new OutcomeUnknown({ peer: call.peer, method: state.method, reason: Login.changed(call.peer) })
+        new OutcomeUnknown({
+          peer: call.peer,
+          method: state.method,
+          reason: Login.changed(call.peer),
+          task: call.task?.handle
+        })
       )
     call.owner = peer
     return attempt(caller, peer, call, state, send, backoff)

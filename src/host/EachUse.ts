@@ -8,6 +8,7 @@ import { type Host, McpHost } from "./Host.ts"
 const withPolicies = (host: Host, policies: Context.Context<never>): Host => ({
   ...host,
   callTool: (...call) => Effect.provideContext(host.callTool(...call), policies),
+  startTask: (...call) => Effect.provideContext(host.startTask(...call), policies),
   callToolAs: (...call) => Effect.provideContext(host.callToolAs(...call), policies)
 })
 

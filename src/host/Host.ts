@@ -12,7 +12,14 @@ import type { CompletionRequest, RawRequest } from "../peer/Session.ts"
 import type { JsonObject } from "../internal/Json.ts"
 import type { CallbackRefused } from "../protocol/LoginError.ts"
 import type { Notice } from "../protocol/Notice.ts"
-import type { InputFailed, ListError, MissingCapability, ToolFailed } from "../protocol/RequestError.ts"
+import type {
+  InputFailed,
+  InvalidOutput,
+  ListError,
+  MissingCapability,
+  ResourceNotFound,
+  ToolFailed
+} from "../protocol/RequestError.ts"
 import type {
   CallError,
   PeerDenied,
@@ -26,6 +33,8 @@ import type {
   UnknownTool
 } from "../protocol/RoutingError.ts"
 import type { Step } from "../protocol/Step.ts"
+import type * as Task from "../protocol/Task.ts"
+import type { InvalidTaskHandle, TaskCancelled, TaskExpired } from "../protocol/TaskError.ts"
 import type * as Wire from "../protocol/Wire.ts"
 import type { Callback, LoginError, Logout } from "../transport/Logins.ts"
 import type { LogEntry } from "./Events.ts"
@@ -40,6 +49,9 @@ export type Prompt = Entry<Wire.Prompt>
 
 /** How fetching one peer's list through a host can fail. */
 export type PeerListError = ListError | PeerUnavailable | OutcomeUnknown | UnknownPeer
+
+/** How any use of a task's handle can fail. */
+export type TaskError = CallError | UnknownPeer | InvalidTaskHandle | TaskExpired
 
 /** The members of the `McpHost` service. */
 export interface Host extends ToolQueries {
@@ -62,6 +74,30 @@ export interface Host extends ToolQueries {
     args?: object,
     options?: CallOptions
   ) => Effect.Effect<A, ToolCallError | ToolFailed, R>
+  /** Calls a tool as a task, and gives the handle as soon as the server has the task. */
+  readonly startTask: (
+    name: string,
+    args?: object,
+    options?: CallOptions
+  ) => Effect.Effect<Task.Handle, ToolCallError | MissingCapability>
+  /** Asks once how a task stands. */
+  readonly taskStatus: (handle: Task.Handle, options?: CallOptions) => Effect.Effect<Task.Status, TaskError>
+  /** Waits for a task's result, and puts its questions to the `Input` handlers. Interrupting this leaves it running. */
+  readonly awaitTask: (
+    handle: Task.Handle,
+    options?: CallOptions
+  ) => Effect.Effect<Wire.CallToolResult, TaskError | TaskCancelled | InputFailed | InvalidOutput>
+  /** Answers some of the `questions` in a task's status, by key, each as its handler would. */
+  readonly answerTask: (
+    handle: Task.Handle,
+    answers: Readonly<Record<string, object>>,
+    options?: CallOptions
+  ) => Effect.Effect<void, TaskError | InputFailed | MissingCapability>
+  /** Asks the server to stop a task. One that has ended stays as it is. */
+  readonly cancelTask: (
+    handle: Task.Handle,
+    options?: CallOptions
+  ) => Effect.Effect<void, TaskError | MissingCapability>
   /** Fills in a prompt, by its catalog name or as `<peer>/<prompt>`. */
   readonly getPrompt: (
     name: string,
@@ -77,7 +113,10 @@ export interface Host extends ToolQueries {
     peer: string,
     uri: string,
     options?: CallOptions
-  ) => Effect.Effect<Wire.ReadResourceResult, CallError | MissingCapability | UnknownPeer | InputFailed>
+  ) => Effect.Effect<
+    Wire.ReadResourceResult,
+    CallError | ResourceNotFound | MissingCapability | UnknownPeer | InputFailed
+  >
   /** Emits once the subscription is open, then whenever the resource is worth reading again. Outlives restarts. */
   readonly subscribe: (
     peer: string,

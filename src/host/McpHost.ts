@@ -34,6 +34,7 @@ import * as Queries from "./Queries.ts"
 import * as Readiness from "./Readiness.ts"
 import * as Status from "./Status.ts"
 import * as Streams from "./Streams.ts"
+import * as TaskCalls from "./TaskCalls.ts"
 import * as ToolQueries from "./ToolQueries.ts"
 import type { UserPeerOptions } from "./UserPeers.ts"
 
@@ -42,7 +43,7 @@ export type { Defaults } from "../core/Options.ts"
 export { CallError, ToolCallError } from "../protocol/RoutingError.ts"
 export type { Callback, LoginError, Logout } from "../transport/Logins.ts"
 export type { LogEntry } from "./Events.ts"
-export type { Host, PeerListError, Prompt, Tool } from "./Host.ts"
+export type { Host, PeerListError, Prompt, TaskError, Tool } from "./Host.ts"
 export { McpHost } from "./Host.ts"
 export { PeerStatus, Status } from "./Status.ts"
 export type { Available, SearchOptions } from "./ToolQueries.ts"
@@ -216,6 +217,7 @@ export const make = Effect.fnUntraced(function* <P extends Peers>(
   }
   const members: Host = {
     ...Calls.make(contexts),
+    ...TaskCalls.make(contexts),
     ...Queries.make(contexts),
     ...ToolQueries.make(contexts, host.services),
     ...Streams.make(streams),

@@ -106,11 +106,7 @@ const watchAcrossLogins = (
         if (caller.find(name) !== hosted || hosted.scope.state._tag === "Closed")
           return yield* new PeerUnavailable({ peer: name, reason: new PeerRemoved({ peer: name }) })
         const peer = yield* caller.checkLogin(caller.peer(hosted))
-        const { idleStop } = peer.supervisor
-        yield* Effect.acquireRelease(
-          Effect.sync(() => idleStop?.begin()),
-          () => Effect.sync(() => idleStop?.end("call"))
-        )
+        yield* peer.holdForCalls
         yield* Effect.forkScoped(Following.follow(peer), { startImmediately: true })
         return Stream.unwrap(Effect.map(connect(peer), (session) => watchAcrossSessions(peer, session, uri))).pipe(
           Stream.filterEffect(() => isCurrent(contexts, name, peer)),

@@ -17,6 +17,10 @@ export const excerpt = (text: string, length = 300): string =>
 export const quote = (name: string): string =>
   printable(JSON.stringify(name.length > 200 ? `${name.slice(0, 200)}…` : name))
 
+/** Whether a text takes at most so many bytes in UTF-8. */
+export const fitsIn = (text: string, bytes: number): boolean =>
+  text.length * 3 <= bytes || (text.length <= bytes && new TextEncoder().encode(text).length <= bytes)
+
 /** The first few items, joined, with a count of the rest. */
 export const some = <A>(items: ReadonlyArray<A>, show: (item: A) => string, most = 5): string =>
   items.slice(0, most).map(show).join(", ") + (items.length > most ? ` and ${items.length - most} more` : "")

@@ -13,13 +13,12 @@ import * as Notice from "../protocol/Notice.ts"
 import type {
   DeliveryError,
   InputFailed,
-  InvalidOutput,
   ListError,
   MissingCapability,
-  RequestError
+  ResourceNotFound
 } from "../protocol/RequestError.ts"
 import { TransportError } from "../protocol/RequestError.ts"
-import type { CallDenied, PeerUnavailable, ToolWithheld } from "../protocol/RoutingError.ts"
+import type { OutcomeUnknown } from "../protocol/RoutingError.ts"
 import { UnknownTool } from "../protocol/RoutingError.ts"
 import type { Step } from "../protocol/Step.ts"
 import type * as Wire from "../protocol/Wire.ts"
@@ -34,6 +33,7 @@ import * as Lookup from "./Lookup.ts"
 import * as NoticeLog from "./NoticeLog.ts"
 import type { ResourceEvent } from "./ResourceWatch.ts"
 import type { CompletionRequest, GatedError, RawRequest } from "./Session.ts"
+import * as TaskCall from "./TaskCall.ts"
 import * as ToolCall from "./ToolCall.ts"
 
 /** A connected server. It belongs to the authorization context that connected it, and names are the server's own. */
@@ -47,10 +47,7 @@ export interface Client extends Description {
     name: string,
     args?: object,
     options?: Call.CallOptions
-  ) => Effect.Effect<
-    Wire.CallToolResult,
-    RequestError | PeerUnavailable | UnknownTool | ToolWithheld | CallDenied | InputFailed | InvalidOutput
-  >
+  ) => Effect.Effect<Wire.CallToolResult, ToolCall.Error | OutcomeUnknown>
   readonly getPrompt: (
     name: string,
     args?: Readonly<Record<string, string>>,
@@ -59,7 +56,7 @@ export interface Client extends Description {
   readonly readResource: (
     uri: string,
     options?: Call.CallOptions
-  ) => Effect.Effect<Wire.ReadResourceResult, GatedError | InputFailed>
+  ) => Effect.Effect<Wire.ReadResourceResult, GatedError | InputFailed | ResourceNotFound>
   /** Fails if the connection is lost. */
   readonly subscribe: (uri: string) => Stream.Stream<ResourceEvent, MissingCapability | DeliveryError>
   readonly complete: (
@@ -169,7 +166,21 @@ export const make = Effect.fnUntraced(function* (
           const suggestions = Suggest.near(name, listing?.byKey.keys() ?? [])
           return Lookup.withheld(peer, listing, name) ?? new UnknownTool({ peer, requested: name, suggestions })
         }
-        return ToolCall.attempt(ToolCall.make(connector, name, args, options, notFound), lists("tools"), session, call)
+        return ToolCall.attempt(
+          ToolCall.make(connector, name, args, options, notFound),
+          lists("tools"),
+          session,
+          call,
+          ToolCall.awaiting
+        ).pipe(
+          // Nobody could take a task up again, so one that is given up is cancelled.
+          Effect.catch((error) => {
+            const { task } = call
+            if (task === undefined) return Effect.fail(error)
+            const final = TaskCall.conclude(call, task, error)
+            return Effect.andThen(session.tasks.abandon(task, call), Effect.fail(final))
+          })
+        )
       }),
     getPrompt: (name, args = {}, options) =>
       run(options, ({ session }, call) => session.gated("prompts", () => session.getPrompt(name, args, call))),

@@ -7,6 +7,7 @@ import * as Canonical from "../internal/Canonical.ts"
 import * as Decode from "../internal/Decode.ts"
 import type { JsonObject } from "../internal/Json.ts"
 import * as Json from "../internal/Json.ts"
+import { Code } from "../protocol/JsonRpc.ts"
 import { ListKind, type NoticeData, type Skipped } from "../protocol/Notice.ts"
 import type { RequestError } from "../protocol/RequestError.ts"
 import { InvalidResult, LimitExceeded } from "../protocol/RequestError.ts"
@@ -58,8 +59,7 @@ const decodeWireTool = Decode.make(Wire.Tool)
 const decodeTool = (item: unknown, era: Era): Result.Result<Wire.Tool, string> => {
   const decoded = decodeWireTool(item)
   if (Result.isFailure(decoded)) return decoded
-  const { inputSchema, execution } = decoded.success
-  if (execution?.taskSupport === "required") return Result.fail("it needs the tasks feature")
+  const { inputSchema } = decoded.success
   if (inputSchema.type !== undefined && inputSchema.type !== "object")
     return Result.fail("its inputSchema is not for an object")
   const tool =
@@ -167,6 +167,14 @@ const decode = <K extends ListKind>(
   return pinned(list, { items: [...byKey.values()], byKey, notices, source }, pins)
 }
 
+/** A server's refusal of a page after the first. */
+class InvalidCursor {
+  readonly cause: RequestError
+  constructor(cause: RequestError) {
+    this.cause = cause
+  }
+}
+
 /** What a list is fetched with. */
 export interface Fetcher {
   readonly settings: Settings
@@ -179,12 +187,20 @@ export interface Fetcher {
  * Fetches a list. If it says the same as one of `earlier`, that one is the answer: nothing is decoded or merged again,
  * and users whose private lists are alike hold one copy.
  */
-export const fetch = Effect.fnUntraced(function* <K extends ListKind>(
+export const fetch = <K extends ListKind>(
+  ...request: Parameters<typeof fetchPages<K>>
+): Effect.Effect<Fetched<Listing<Items[K]>>, RequestError> =>
+  // A cursor becomes invalid when the list changes between two pages.
+  Effect.retry(fetchPages(...request), { times: 2, while: (error) => error instanceof InvalidCursor }).pipe(
+    Effect.mapError((error) => (error instanceof InvalidCursor ? error.cause : error))
+  )
+
+const fetchPages = Effect.fnUntraced(function* <K extends ListKind>(
   fetcher: Fetcher,
   list: K,
   call: Call,
   earlier: () => ReadonlyArray<Listing<Items[K]> | undefined>
-): Effect.fn.Return<Fetched<Listing<Items[K]>>, RequestError> {
+): Effect.fn.Return<Fetched<Listing<Items[K]>>, RequestError | InvalidCursor> {
   const { settings, era, request } = fetcher
   const { name: peer, limits } = settings
   const { method } = kinds[list]
@@ -198,7 +214,11 @@ export const fetch = Effect.fnUntraced(function* <K extends ListKind>(
   do {
     if (pages.length >= limits.listPages) return yield* LimitExceeded.of(peer, limits, "listPages")
     cursors.add(Canonical.key(cursor))
-    const result = yield* request({ method, params: { cursor } })
+    const result = yield* Effect.mapError(request({ method, params: { cursor } }), (error) =>
+      cursor !== undefined && error._tag === "ServerError" && error.code === Code.invalidParams
+        ? new InvalidCursor(error)
+        : error
+    )
     const page = result[list]
     if (!Array.isArray(page)) return yield* new InvalidResult({ peer, method, detail: `it has no list of ${list}` })
     if ((count += page.length) > limits.listItems) return yield* LimitExceeded.of(peer, limits, "listItems")

@@ -10,9 +10,16 @@ import type { Description } from "../protocol/Description.ts"
 import type { JsonObject } from "../internal/Json.ts"
 import * as Json from "../internal/Json.ts"
 import type { IdentityMismatch } from "../protocol/NegotiationError.ts"
+import { Code } from "../protocol/JsonRpc.ts"
 import type { ListKind } from "../protocol/Notice.ts"
 import type { DeliveryError, InputFailed, InvalidOutput, RequestError } from "../protocol/RequestError.ts"
-import { InvalidRequest, InvalidResult, MissingCapability, type TransportError } from "../protocol/RequestError.ts"
+import {
+  InvalidRequest,
+  InvalidResult,
+  MissingCapability,
+  ResourceNotFound,
+  type TransportError
+} from "../protocol/RequestError.ts"
 import { quote } from "../internal/Text.ts"
 import * as Wire from "../protocol/Wire.ts"
 import type { Owner } from "../rpc/Owner.ts"
@@ -24,6 +31,7 @@ import type { Operation } from "../era/Era.ts"
 import type { Negotiated } from "./Negotiated.ts"
 import * as Listing from "./Listing.ts"
 import { type Reason, Rediscovery } from "./Rediscovery.ts"
+import { TaskCalls } from "./TaskCall.ts"
 import * as ToolResult from "./ToolResult.ts"
 
 /** The argument to suggest values for. */
@@ -44,13 +52,21 @@ export interface RawRequest {
   readonly params?: JsonObject | undefined
 }
 
+/** What a caller does with a tool call that becomes a task. */
+export interface TaskUse<A, E> {
+  readonly isDetached: boolean
+  readonly onTask: (task: Call.OpenTask, session: Session, call: Call.Call) => Effect.Effect<A, E>
+}
+
 /** How a request fails that is only sent to a server which declared the capability for it. */
 export type GatedError = RequestError | MissingCapability
 
 const decodePrompt = Decode.make(Wire.GetPromptResult)
 const decodeRead = Decode.make(Wire.ReadResourceResult)
 const decodeCompletion = Decode.make(Schema.Struct({ completion: Wire.Completion }))
-const ownMethods = /^(initialize$|(server|tools|prompts|resources|subscriptions|completion|logging|notifications)\/)/
+const notFoundCodes: ReadonlySet<number> = new Set([Code.invalidParams, Code.legacyResourceNotFound])
+const ownMethods =
+  /^(initialize$|(server|tools|prompts|resources|subscriptions|completion|logging|tasks|notifications)\/)/
 
 /** The result, unless it is of a type that the request did not ask for. */
 const completed = (
@@ -83,6 +99,7 @@ export class Session {
   readonly #openedLogin: number | undefined
   readonly #connection: Negotiated
   readonly #rediscovery: Rediscovery
+  #tasks: TaskCalls | undefined
   #watched: ResourceWatch.ResourceWatch | undefined
 
   constructor(connection: Negotiated, login: number | undefined) {
@@ -182,17 +199,40 @@ export class Session {
     })
   }
 
-  callTool(
+  /** Made on first use. */
+  get tasks(): TaskCalls {
+    return (this.#tasks ??= new TaskCalls(this.#connection))
+  }
+
+  /** Calls a tool. If the server makes a task of it, `onTask` goes on from there. With `isDetached`, a task is asked for. */
+  callTool<A, E>(
     tool: Wire.Tool,
     args: JsonObject,
-    call: Call.Call
-  ): Effect.Effect<Wire.CallToolResult, RequestError | InputFailed | InvalidOutput> {
-    const operation = { method: "tools/call", params: { name: tool.name, arguments: args }, tool }
-    return Effect.flatMap(this.#requestWithInput(operation, call), (result) =>
+    call: Call.Call,
+    { isDetached, onTask }: TaskUse<A, E>
+  ): Effect.Effect<Wire.CallToolResult | A, RequestError | InputFailed | InvalidOutput | E> {
+    const { era } = this.#connection
+    const wasAsked = isDetached || tool.execution?.taskSupport === "required"
+    const own = { name: tool.name, arguments: args }
+    const operation = { method: "tools/call", params: wasAsked ? { ...own, ...era.tasks().params } : own, tool }
+    const read = (result: JsonObject) =>
       Effect.flatMapEager(completed(call, "tools/call", result), () =>
         ToolResult.read(call.peer, tool, result, call.owner.notice)
       )
+    return Effect.flatMap(this.#requestWithInput(operation, call), (result) =>
+      wasAsked || result.resultType === "task"
+        ? Effect.flatMap(
+            this.tasks.adopt(tool, result, call, { wasAsked, isDetached }),
+            (task): Effect.Effect<Wire.CallToolResult | A, InvalidResult | InvalidOutput | E> =>
+              task === undefined ? read(result) : onTask(task, this, call)
+          )
+        : read(result)
     )
+  }
+
+  /** The capability that the server lacks to run a tool as a task, if it lacks one. */
+  lacksForTask(tool: Wire.Tool): string | undefined {
+    return this.#connection.era.tasks().lacks(tool)
   }
 
   getPrompt(
@@ -207,14 +247,22 @@ export class Session {
   }
 
   /** From the cache while it is fresh. */
-  readResource(uri: string, call: Call.Call): Effect.Effect<Wire.ReadResourceResult, GatedError | InputFailed> {
+  readResource(
+    uri: string,
+    call: Call.Call
+  ): Effect.Effect<Wire.ReadResourceResult, GatedError | InputFailed | ResourceNotFound> {
     const fetch = Effect.suspend(() => this.#fetchResource(uri, call))
-    return this.gated("resources", () =>
+    const read = this.gated("resources", () =>
       // The caller's own `_meta` is a parameter like any other, and the cache is keyed by URI alone.
       call.meta === undefined
         ? this.#connection.caches.reads.get(uri, call, fetch)
         : Effect.map(fetch, ({ value }) => value)
     )
+    return Effect.mapError(read, (error) => {
+      if (error._tag !== "ServerError" || !notFoundCodes.has(error.code)) return error
+      const { peer, code, detail, data } = error
+      return new ResourceNotFound({ peer, uri, code, detail, data })
+    })
   }
 
   /** Ends with the session. */
@@ -225,10 +273,16 @@ export class Session {
 
   complete(params: CompletionRequest, call: Call.Call): Effect.Effect<Wire.Completion, GatedError> {
     const method = "completion/complete"
-    return this.gated("completions", () =>
+    const send = () =>
       Effect.flatMap(this.#request({ method, params: { ...params } }, call), (result) =>
         Effect.mapEager(decoded(call, method, decodeCompletion, result), ({ completion }) => completion)
       )
+    if (this.description().protocolVersion !== "2024-11-05") return this.gated("completions", send)
+    // That revision has no way to declare completion, so only the answer tells.
+    return Effect.mapError(send(), (error) =>
+      error._tag === "ServerError" && error.code === Code.methodNotFound
+        ? new MissingCapability({ peer: call.peer, capability: "completions" })
+        : error
     )
   }
 

@@ -9,6 +9,7 @@ import * as JsonRpc from "../protocol/JsonRpc.ts"
 import type { InputFailed, InvalidOutput, RequestError } from "../protocol/RequestError.ts"
 import { InvalidRequest } from "../protocol/RequestError.ts"
 import type { CallDenied, PeerUnavailable, ToolWithheld, UnknownTool } from "../protocol/RoutingError.ts"
+import type { TaskCancelled, TaskExpired } from "../protocol/TaskError.ts"
 import type * as Wire from "../protocol/Wire.ts"
 import * as Call from "../rpc/Call.ts"
 import * as Login from "../rpc/Login.ts"
@@ -18,7 +19,7 @@ import * as Lookup from "./Lookup.ts"
 import * as Enforcement from "./Enforcement.ts"
 import type { ListSync } from "./ListSync.ts"
 import type * as Policy from "./Policy.ts"
-import type { Session } from "./Session.ts"
+import type { Session, TaskUse } from "./Session.ts"
 
 /** A tool call, and what its attempts have found so far. */
 export interface ToolCall extends Replay.State {
@@ -43,6 +44,8 @@ export type Error =
   | CallDenied
   | InputFailed
   | InvalidOutput
+  | TaskExpired
+  | TaskCancelled
 
 /** A call that has had no attempt. */
 export const make = (
@@ -123,20 +126,28 @@ const authorize = (
   })
 }
 
-/** Makes one attempt. */
-export const attempt = (
+/** Waits for a task's result. */
+export const awaiting: TaskUse<Wire.CallToolResult, Error> = {
+  isDetached: false,
+  onTask: (task, session, call) => session.tasks.result(task, call)
+}
+
+/** Makes one attempt. If an earlier one made a task, this one goes on with that. */
+export const attempt = <A>(
   toolCall: ToolCall,
   list: ListSync<"tools">,
   session: Session,
-  call: Call.Call
-): Effect.Effect<Wire.CallToolResult, Error> => {
+  call: Call.Call,
+  use: TaskUse<A, Error>
+): Effect.Effect<Wire.CallToolResult | A, Error> => {
+  if (call.task !== undefined) return use.onTask(call.task, session, call)
   if (!Json.isObject(toolCall.args)) return invalid(toolCall, call, "its arguments are not an object")
-  const send = (tool: Wire.Tool): Effect.Effect<Wire.CallToolResult, Error> =>
-    session.callTool(tool, toolCall.args as JsonObject, call)
+  const send = (tool: Wire.Tool): Effect.Effect<Wire.CallToolResult | A, Error> =>
+    session.callTool(tool, toolCall.args as JsonObject, call, use)
 
   return Effect.flatMapEager(authorize(toolCall, list, session, call), (tool) =>
     Effect.catch(send(tool), (error) => {
-      if (error._tag !== "HeaderMismatch") return Effect.fail(error)
+      if (error._tag !== "HeaderMismatch" || call.task !== undefined) return Effect.fail(error)
       // The tool's header annotations may have changed since it was listed, so it gets one more try.
       session.changes.expire("tools")
       return Effect.matchEffect(authorize(toolCall, list, session, call), {

@@ -13,6 +13,7 @@ export const Code = {
   methodNotFound: -32601,
   invalidParams: -32602,
   internalError: -32603,
+  legacyResourceNotFound: -32002,
   headerMismatch: -32020,
   missingClientCapability: -32021,
   unsupportedVersion: -32022,

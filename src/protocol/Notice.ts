@@ -48,6 +48,7 @@ export const Notice = Schema.Union([
   /** About the peer that has the most tools. */
   notice("BudgetExceeded", { tools: Number, total: Number }),
   notice("InputRefused", { method: String, reason: String }),
+  notice("TaskKeyNotSaved", {}),
   notice("Noise", {}),
   /** About the host, so its `peer` is empty. */
   notice("ConfigNotApplied", { reason: String }),
@@ -118,6 +119,8 @@ const describe = (data: NoticeData): string => {
       return `asked for ${excerpt(data.method)} and was refused: ${data.reason}.`
     case "ConfigNotApplied":
       return `A change to the config file was not applied. ${data.reason}`
+    case "TaskKeyNotSaved":
+      return "has a task whose handle works only in this process, because the store failed to keep the key that signs it."
     case "Noise":
       return "sent text that is not JSON-RPC, which was skipped."
     case "SettingIgnored":

@@ -3,6 +3,7 @@ import * as Schema from "effect/Schema"
 import * as Limits from "./Limits.ts"
 import { Code } from "./JsonRpc.ts"
 import { excerpt, printable, quote, sentences, some } from "../internal/Text.ts"
+import { Handle } from "./Task.ts"
 import { AnyValue, CallToolResult, textOf } from "./Wire.ts"
 
 /** What became of a request that failed. Only after `may-have-run` can sending it again repeat its effect. */
@@ -192,6 +193,21 @@ export class ServerError extends Schema.TaggedError<ServerError>()("ServerError"
   }
 }
 
+/** The server has no resource at this URI. */
+export class ResourceNotFound extends Schema.TaggedError<ResourceNotFound>()("ResourceNotFound", {
+  peer: Schema.String,
+  uri: Schema.String,
+  /** The server's own error. */
+  code: Schema.Number,
+  detail: Schema.String,
+  data: Schema.optional(AnyValue)
+}) {
+  readonly outcome: Outcome = "refused"
+  override get message(): string {
+    return `${quote(this.peer)} has no resource ${quote(this.uri)} (${excerpt(this.detail)}). List its resources and templates.`
+  }
+}
+
 /** A deadline passed. A request that was in flight has been cancelled. */
 export class RequestTimeout extends Schema.TaggedError<RequestTimeout>()("RequestTimeout", {
   peer: Schema.String,
@@ -199,9 +215,13 @@ export class RequestTimeout extends Schema.TaggedError<RequestTimeout>()("Reques
   /** `callTimeout` measures silence; `totalTimeout` the whole call. */
   deadline: Schema.Literals(["callTimeout", "totalTimeout", "acknowledgement"]),
   afterMs: Schema.Number,
-  outcome: Outcome
+  outcome: Outcome,
+  /** Set if the call is a task, which goes on. */
+  task: Schema.optional(Handle)
 }) {
   override get message(): string {
+    if (this.task !== undefined)
+      return `The task of ${quote(this.task.tool)} on ${quote(this.peer)} was given up after ${this.deadline} (${this.afterMs} ms), and may still be running. Await or cancel it by its handle.`
     const what = `${this.method} within ${this.afterMs} ms.`
     return this.deadline === "acknowledgement"
       ? `${quote(this.peer)} did not acknowledge ${what}`

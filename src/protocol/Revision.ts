@@ -23,3 +23,6 @@ export const Meta = {
 
 /** How this library introduces itself unless told otherwise. */
 export const library = { name: "effect-mcp-host", version: "0.2.0" } as const
+
+/** The id of the extension that brings tasks to the modern era. */
+export const tasksExtension = "io.modelcontextprotocol/tasks"

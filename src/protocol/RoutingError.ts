@@ -9,8 +9,11 @@ import {
   InvalidResult,
   RequestError,
   RequestTimeout,
+  ResourceNotFound,
   ServerError
 } from "./RequestError.ts"
+import { Handle } from "./Task.ts"
+import { TaskCancelled, TaskExpired } from "./TaskError.ts"
 import { about, excerpt, quote, sentences, some } from "../internal/Text.ts"
 
 /** The fields of an error for a name that leads nowhere. */
@@ -154,7 +157,10 @@ export const AttemptError = Schema.Union([
   ToolWithheld,
   CallDenied,
   InputFailed,
-  InvalidOutput
+  InvalidOutput,
+  ResourceNotFound,
+  TaskExpired,
+  TaskCancelled
 ])
 export type AttemptError = typeof AttemptError.Type
 
@@ -163,12 +169,16 @@ export class OutcomeUnknown extends Schema.TaggedError<OutcomeUnknown>()("Outcom
   peer: Schema.String,
   method: Schema.String,
   /** What ended the last attempt. */
-  reason: AttemptError
+  reason: AttemptError,
+  /** Set if the call is a task, which may be going on. */
+  task: Schema.optional(Handle)
 }) {
   readonly outcome: Outcome = "may-have-run"
   override get message(): string {
     return sentences(
-      `${this.method} to ${quote(this.peer)} may or may not have run: check its effect before you send it again.`,
+      this.task === undefined
+        ? `${this.method} to ${quote(this.peer)} may or may not have run: check its effect before you send it again.`
+        : `The task of ${quote(this.task.tool)} on ${quote(this.peer)} could not be followed, and may still be running. Await or cancel it by its handle.`,
       this.reason.message
     )
   }
@@ -186,6 +196,8 @@ export const ToolCallError = Schema.Union([
   ToolWithheld,
   CallDenied,
   InputFailed,
-  InvalidOutput
+  InvalidOutput,
+  TaskExpired,
+  TaskCancelled
 ])
 export type ToolCallError = typeof ToolCallError.Type

@@ -209,7 +209,10 @@ export const SamplingRequest = struct({
   systemPrompt: optional(Schema.String),
   temperature: optional(Schema.Number),
   stopSequences: optional(Schema.Array(Schema.String)),
-  modelPreferences: optional(AnyObject)
+  modelPreferences: optional(AnyObject),
+  /** Only for a handler with `samplingTools`. */
+  tools: optional(Schema.Array(Tool)),
+  toolChoice: optional(AnyObject)
 })
 export type SamplingRequest = typeof SamplingRequest.Type
 

@@ -9,7 +9,8 @@ import * as Queue from "effect/Queue"
 import * as Stream from "effect/Stream"
 import type { JsonObject } from "../internal/Json.ts"
 import { InvalidRequest, RequestTimeout } from "../protocol/RequestError.ts"
-import type { Progress } from "../protocol/Wire.ts"
+import type { Handle, Status } from "../protocol/Task.ts"
+import type { Progress, Tool } from "../protocol/Wire.ts"
 import * as Options from "../core/Options.ts"
 import type { Backoff } from "./Backoff.ts"
 import type { Owner } from "./Owner.ts"
@@ -27,6 +28,24 @@ export interface CallOptions {
   readonly onProgress?: ((progress: Progress) => Effect.Effect<unknown>) | undefined
   /** Sent as `_meta`. It cannot replace the version, the capabilities or the identity of the client. */
   readonly meta?: JsonObject | undefined
+}
+
+/** The task that a call has become. It outlives connections. */
+export interface OpenTask {
+  readonly id: string
+  readonly tool: Tool
+  /** Whether it goes on when its caller gives up. */
+  readonly isDetached: boolean
+  /** Set by a host. */
+  handle: Handle | undefined
+  /** What the server last said. Until it has said anything, the next poll does not wait. */
+  status: Status | undefined
+  /** How many polls have been answered. */
+  polls: number
+  /** It has ended, or was cancelled, so its call's error is final. */
+  isOver: boolean
+  /** By key, each answer that a handler has given, until the server has it. */
+  readonly answers: Map<string, object | undefined>
 }
 
 /** The state of a call. */
@@ -50,6 +69,8 @@ export interface Call {
   nextPollDelay: Backoff<void> | undefined
   /** The answers of the latest round, which the next request carries, also after a reconnect. */
   answers: JsonObject | undefined
+  /** Once it is set, the call is never sent again. */
+  task: OpenTask | undefined
   /** The text of the latest reply. */
   reply: string
 }
@@ -83,11 +104,13 @@ export const make = (
   rounds: 0,
   nextPollDelay: undefined,
   answers: undefined,
+  task: undefined,
   reply: ""
 })
 
 /** Whether the server has answered a part of the call already, and so may have acted on it. */
-export const hasBegun = (call: Call): boolean => call.rounds > 0 || call.answers !== undefined
+export const hasBegun = (call: Call): boolean =>
+  call.rounds > 0 || call.answers !== undefined || call.task !== undefined
 
 /** Progress is handed over through a queue, so that a slow listener never holds up the connection's reader. */
 const reporting = Effect.fnUntraced(function* <A, E>(

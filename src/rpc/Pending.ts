@@ -25,6 +25,8 @@ export type ExchangeError = DeliveryError | RequestTimeout | InvalidRequest | In
 export interface Exchange extends JsonRpc.Request {
   readonly headers?: Readonly<Record<string, string>> | undefined
   readonly call: Call.Call
+  /** In place of the call's deadline for silence. */
+  readonly idleMs?: number | undefined
   /** Gets the notifications that carry this request's id as their subscription id. */
   readonly onEvent?: ((method: string, params: JsonObject) => void) | undefined
   /** Negotiation's requests are watched: never cancelled, and their reply is heard even after their deadline. */
@@ -95,7 +97,7 @@ export class Pending {
   }
 
   add(id: number, exchange: Exchange, resume: InFlight["resume"], permits: InFlight["permits"]): InFlight {
-    const idleAt = this.#now() + exchange.call.idleMs
+    const idleAt = this.#now() + (exchange.idleMs ?? exchange.call.idleMs)
     const request: InFlight = {
       id,
       exchange,
@@ -129,13 +131,15 @@ export class Pending {
   abandon(request: InFlight): void {
     const { exchange, idleAt } = request
     request.isAbandoned = true
-    if (exchange.interactive !== true) return
+    // What a task asks later names that task.
+    if (exchange.interactive !== true || exchange.call.task !== undefined) return
     this.#stillRunning().set(exchange.call.owner, Math.max(idleAt, this.#now() + graceMs))
   }
 
   /** Notes a sign of life. */
   touch(request: InFlight): void {
-    request.idleAt = (request.pauses > 0 ? request.pausedAt : this.#now()) + request.exchange.call.idleMs
+    const { idleMs, call } = request.exchange
+    request.idleAt = (request.pauses > 0 ? request.pausedAt : this.#now()) + (idleMs ?? call.idleMs)
   }
 
   /** Runs an Effect while the deadlines of these requests are paused. */

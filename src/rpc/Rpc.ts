@@ -192,6 +192,9 @@ export class Rpc {
         const detail = `it is not JSON (${Text.reasonOf(cause)})`
         return resume(Effect.fail(new InvalidRequest({ peer: call.peer, method, detail })))
       }
+      const { limits } = this.#target.settings
+      if (!Text.fitsIn(text, limits.messageBytes))
+        return resume(Effect.fail(LimitExceeded.of(call.peer, limits, "messageBytes", "not-sent")))
       const request = this.pending.add(id, exchange, resume, permits)
       if (watcher !== undefined) {
         this.#watched = (this.#watched ?? new Map()).set(id, watcher)

@@ -7,9 +7,23 @@ import * as HttpStatus from "../core/HttpStatus.ts"
 /** An answer, or a way of not giving one. To be slow, a handler sleeps before it returns. */
 export type Reply =
   | { readonly _tag: "Message"; readonly body: JsonObject }
+  | { readonly _tag: "Task"; readonly script: TaskScript }
   | { readonly _tag: "Raw"; readonly lines: ReadonlyArray<string> }
   | { readonly _tag: "Crash"; readonly exitCode: number; readonly stderr: string }
   | { readonly _tag: "Failure"; readonly error: (peer: string) => DeliveryError }
+
+/** What a scripted task does. Each poll takes it one step on, so it needs no clock. */
+export interface TaskScript {
+  /** A text is a status message. Anything else is a question, at which the task waits for the answer. */
+  readonly steps?: ReadonlyArray<string | { readonly method: string; readonly params?: JsonObject }>
+  /** How it ends, given the answers: as a result or an error. Without this it never ends. */
+  readonly result?: Reply | ((answers: ReadonlyArray<JsonObject>) => Reply)
+  readonly pollIntervalMs?: number
+  readonly ttlMs?: number
+}
+
+/** A tool call becomes a task, in either era. The script needs `tasks: true`. */
+export const task = (script: TaskScript): Reply => ({ _tag: "Task", script })
 
 /** A JSON-RPC result. */
 export const result = (value: unknown): Reply => ({ _tag: "Message", body: { result: value } })

@@ -52,6 +52,8 @@ export interface Script extends Partial<Readonly<Record<ListKind, List>>> {
   readonly versions?: ReadonlyArray<string>
   /** Default: tools, and prompts and resources if it has any, each with all that it can do. */
   readonly capabilities?: JsonObject
+  /** Declares tasks, for `Reply.task`. In the legacy era a tool must also have `execution.taskSupport`. */
+  readonly tasks?: boolean
   /** Items to a page. Default all on one. */
   readonly pageSize?: number
   /** The cache hints of its modern lists and reads. Default 0 and `private`. */
@@ -70,9 +72,15 @@ const lists: Readonly<Record<string, readonly [kind: ListKind, plain: (name: str
   "resources/templates/list": ["resourceTemplates", (uriTemplate) => ({ uriTemplate, name: uriTemplate })]
 }
 
-const capabilitiesOf = (script: Script): JsonObject =>
+const taskCapabilities = {
+  modern: { extensions: { [Revision.tasksExtension]: {} } },
+  legacy: { tasks: { cancel: {}, requests: { tools: { call: {} } } } }
+}
+
+const capabilitiesOf = (script: Script, era: Revision.Era): JsonObject =>
   script.capabilities ?? {
     tools: { listChanged: true },
+    ...(script.tasks === true && taskCapabilities[era]),
     ...(script.prompts && { prompts: { listChanged: true } }),
     ...((script.resources ?? script.resourceTemplates) && { resources: { listChanged: true, subscribe: true } })
   }
@@ -97,14 +105,14 @@ export const usual = (script: Script, { method, params, context, token }: Reques
     if (method === "server/discover") {
       return done({
         supportedVersions: supported,
-        capabilities: capabilitiesOf(script),
+        capabilities: capabilitiesOf(script, "modern"),
         _meta: { [Revision.Meta.serverInfo]: serverInfo }
       })
     }
   } else if (method === "initialize") {
     const supported = script.versions ?? Revision.legacy
     const protocolVersion = supported.find((own) => own === params.protocolVersion) ?? supported[0]
-    return done({ protocolVersion, capabilities: capabilitiesOf(script), serverInfo })
+    return done({ protocolVersion, capabilities: capabilitiesOf(script, "legacy"), serverInfo })
   }
 
   const list = lists[method]

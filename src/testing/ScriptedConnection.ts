@@ -10,17 +10,19 @@ import * as Json from "../internal/Json.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import { LimitExceeded, TransportError } from "../protocol/RequestError.ts"
 import { Meta } from "../protocol/Revision.ts"
-import { reasonOf } from "../internal/Text.ts"
+import { fitsIn, reasonOf } from "../internal/Text.ts"
 import * as Wire from "../protocol/Wire.ts"
 import type { Receiver } from "../transport/Transport.ts"
 import * as Reply from "./Reply.ts"
 import * as Script from "./Script.ts"
+import type { ScriptedTasks } from "./ScriptedTasks.ts"
 
 /** What a connection needs from its server. */
 export interface Server {
   readonly script: () => Script.Script
   /** Counts a request of a method, and gives the count. */
   readonly count: (method: string) => number
+  readonly tasks: ScriptedTasks
 }
 
 /** Who sent a message. */
@@ -57,7 +59,7 @@ export const make = Effect.fnUntraced(function* (
   let isInitialized = false
 
   const write = (text: string, about?: unknown): void => {
-    if (text.length > limits.messageBytes) {
+    if (!fitsIn(text, limits.messageBytes)) {
       return receiver.closed(LimitExceeded.of(peer, limits, "messageBytes"))
     }
     receiver.message(text, server.script().kind === "http" ? JsonRpc.ownId(about) : undefined)
@@ -75,6 +77,7 @@ export const make = Effect.fnUntraced(function* (
       case "Crash": {
         const { exitCode, stderr } = reply
         onCrash()
+        if (server.script().kind !== "http") server.tasks.forgetAll()
         for (const fiber of working.values()) fiber.interruptUnsafe()
         const detail = `exited with code ${exitCode}`
         return receiver.closed(
@@ -141,8 +144,9 @@ export const make = Effect.fnUntraced(function* (
       // A handler that throws, say on a failed assertion, must not leave its test waiting without a word.
       Effect.catchDefect((defect) => Effect.succeed(Reply.error(JsonRpc.Code.internalError, reasonOf(defect))))
     )
+    const given = scripted ?? (method.startsWith("tasks/") ? yield* server.tasks.serve(request, fork) : undefined)
     working.delete(id)
-    if (scripted) return act(scripted, id)
+    if (given) return act(given._tag === "Task" ? server.tasks.create(given.script, request) : given, id)
 
     const reply = Script.usual(server.script(), request)
     if (method === "resources/subscribe") subscribed.add(params.uri)

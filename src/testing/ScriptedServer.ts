@@ -15,6 +15,7 @@ import { Transport } from "../transport/Transport.ts"
 import * as Reply from "./Reply.ts"
 import type { Script } from "./Script.ts"
 import * as ScriptedConnection from "./ScriptedConnection.ts"
+import * as ScriptedTasks from "./ScriptedTasks.ts"
 
 export type { Handler, List, Request, Script } from "./Script.ts"
 
@@ -53,6 +54,8 @@ export interface ScriptedServer {
   readonly send: (...lines: ReadonlyArray<string>) => Effect.Effect<void>
   /** Ends every open connection. New ones may be made. */
   readonly crash: Effect.Effect<void>
+  /** Forgets every task, as a server does after their TTL. */
+  readonly expireTasks: Effect.Effect<void>
   /** Ends every `subscriptions/listen` stream with no reply. */
   readonly dropSubscriptions: Effect.Effect<void>
 }
@@ -71,6 +74,7 @@ export const make = (initial: Script = {}): ScriptedServer => {
   const log: Array<Received> = []
   const counts = new Map<string, number>()
   const live = new Set<ScriptedConnection.ScriptedConnection>()
+  const tasks = ScriptedTasks.make()
   const connections = { made: 0, open: 0 }
 
   const count = (method: string): number => counts.set(method, (counts.get(method) ?? 0) + 1).get(method) ?? 0
@@ -87,7 +91,7 @@ export const make = (initial: Script = {}): ScriptedServer => {
     const opener = yield* CurrentContext.Current
     const connection = ++connections.made
     const end: ScriptedConnection.ScriptedConnection = yield* ScriptedConnection.make(
-      { script: () => script, count },
+      { script: () => script, count, tasks },
       connection,
       receiver,
       () => live.delete(end)
@@ -155,6 +159,7 @@ export const make = (initial: Script = {}): ScriptedServer => {
       ),
     send: (...lines) => onEach((end) => end.act(Reply.raw(...lines))),
     crash: onEach((end) => end.act(Reply.crash())),
+    expireTasks: Effect.sync(tasks.forgetAll),
     dropSubscriptions: onEach((end) => end.dropSubscriptions())
   }
 }

@@ -65,7 +65,6 @@ describe("tools", () => {
         tool(""),
         { name: "bare" },
         tool("list", { inputSchema: { type: "array" } }),
-        tool("task", { execution: { taskSupport: "required" } }),
         tool("a", { title: "Another" })
       ]
       const { tools, notices } = yield* list({
@@ -73,8 +72,8 @@ describe("tools", () => {
       })
       expect(namesOf(tools)).toEqual(["a", "z"])
       expect(notices).toMatchObject([{ _tag: "Skipped", list: "tools" }])
-      expect(namesOf(notices[0].items)).toEqual(["#2", "#3", "", "bare", "list", "task", "a"])
-      expect(notices[0].items[5].reason).toContain("tasks")
+      expect(namesOf(notices[0].items)).toEqual(["#2", "#3", "", "bare", "list", "a"])
+      expect(notices[0].items[4].reason).toContain("not for an object")
     })
   )
 

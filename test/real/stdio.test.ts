@@ -100,7 +100,6 @@ describe("three published servers and two on the official SDK", () => {
           expect(Object.fromEntries(peers.map(({ name, era }) => [name, era]))).toEqual(eras)
           expect(notices.map(({ peer, _tag }) => `${peer} ${_tag}`).toSorted()).toEqual([
             "everything LegacyFallback",
-            "everything Skipped",
             "filesystem LegacyFallback",
             "memory LegacyFallback",
             "modern Renamed"

@@ -1,5 +1,8 @@
 /** `mcp-host call`. */
 import * as Effect from "effect/Effect"
+import type { Host, TaskError } from "../../host/Host.ts"
+import type { ToolCallError } from "../../protocol/RoutingError.ts"
+import type { CallOptions } from "../../rpc/Call.ts"
 import * as Text from "../../internal/Text.ts"
 import type * as Wire from "../../protocol/Wire.ts"
 import type { Run } from "../Verb.ts"
@@ -9,34 +12,69 @@ import * as OpenHost from "../OpenHost.ts"
 import * as Io from "../Io.ts"
 import * as Parameters from "../../jsonschema/Parameters.ts"
 import * as Progress from "../Progress.ts"
+import { UsageError } from "../Failure.ts"
+import * as TaskHandle from "../TaskHandle.ts"
 
-/** Calls a tool, and prints what it returned. */
-export const call = Effect.fnUntraced(function* (input: OpenHost.Source & CallInput.CallInput): Run {
-  const { name } = input
+/** Waits for a tool's result with its progress shown, and prints it. */
+export const show = Effect.fnUntraced(function* (
+  name: string,
+  save: string | undefined,
+  send: (options: CallOptions) => Effect.Effect<Wire.CallToolResult, ToolCallError | TaskError>
+): Run {
   const io = yield* Io.Io
-  const buildArguments = yield* CallInput.prepare(input)
-  const host = yield* OpenHost.open(yield* OpenHost.ownersOf(input, name))
-  const tool = yield* Progress.spinning("Connecting")(host.tool(name))
-  const args = yield* buildArguments(Parameters.of(tool.inputSchema))
-  yield* Content.prepare(input.save)
-
   const deliver = (result: Wire.CallToolResult) =>
     Content.deliver(
       { json: result, text: () => Content.showResult(result), failed: result.isError },
       result.content,
-      input.save
+      save
     )
-  const result = yield* Progress.during(`Calling ${Text.excerpt(name)}`, (options) =>
-    host.callTool(name, args, options)
-  ).pipe(
-    Effect.onInterrupt(() =>
-      Effect.sync(() => io.err.say("notice", "The call was cancelled. Some or all of it may have run."))
-    ),
+  const result = yield* Progress.during(`Calling ${Text.excerpt(name)}`, send).pipe(
     // The tool has run, so what it returned must not be lost. In JSON it is part of the error.
     Effect.tapErrorTag("InvalidOutput", (error) =>
-      io.json ? Content.save(error.result.content, input.save) : deliver(error.result)
+      io.json ? Content.save(error.result.content, save) : deliver(error.result)
+    ),
+    Effect.tapErrorTag(["RequestTimeout", "OutcomeUnknown"], ({ task }) =>
+      Effect.sync(() => {
+        if (task !== undefined) io.advice += `To go on waiting, run: mcp-host task wait ${TaskHandle.encode(task)}\n`
+      })
     )
   )
   yield* deliver(result)
   if (result.isError === true) io.err.say("error", `The tool ${Text.quote(name)} reported a failure.`)
+})
+
+/** A task in a process, or in a legacy session, would end when this command does. */
+const checkDetachable = Effect.fnUntraced(function* (config: OpenHost.Selection, host: Host, peer: string) {
+  const row = (yield* host.status).peers.find(({ name }) => name === peer)
+  const holder = config.peers[peer]?._tag === "Stdio" ? "process" : row?.era === "legacy" ? "legacy session" : undefined
+  if (holder === undefined) return
+  return yield* new UsageError({
+    message: `Cannot detach from ${Text.quote(peer)}: its ${holder} ends with this command, and the task with it. Call without --detach.`
+  })
+})
+
+/** Calls a tool, and prints what it returned or, with `detach`, the handle of its task. */
+export const call = Effect.fnUntraced(function* (
+  input: OpenHost.Source & CallInput.CallInput & { readonly detach: boolean }
+): Run {
+  const { name, save } = input
+  const io = yield* Io.Io
+  const buildArguments = yield* CallInput.prepare(input)
+  const config = yield* OpenHost.ownersOf(input, name)
+  const host = yield* OpenHost.open(config)
+  const tool = yield* Progress.spinning("Connecting")(host.tool(name))
+  const args = yield* buildArguments(Parameters.of(tool.inputSchema))
+  yield* Content.prepare(save)
+  const warn = Effect.sync(() => io.err.say("notice", "The call was cancelled. Some or all of it may have run."))
+  if (!input.detach)
+    return yield* show(name, save, (options) => Effect.onInterrupt(host.callTool(name, args, options), () => warn))
+
+  yield* checkDetachable(config, host, tool.peer)
+  const handle = yield* Effect.onInterrupt(host.startTask(name, args), () => warn)
+  if (handle.result === undefined) {
+    const task = TaskHandle.encode(handle)
+    return yield* Io.answer({ json: { task }, text: () => task })
+  }
+  io.err.say("notice", "The server made no task, and this is its result.")
+  yield* show(name, save, () => host.awaitTask(handle))
 })

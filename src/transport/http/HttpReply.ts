@@ -64,9 +64,6 @@ export const isMessage = (event: Sse.AnyEvent): event is Sse.Event =>
 /** Room for the other fields of an event, and for the names of all of them. */
 const fieldBytes = 1024
 
-const isWithin = (text: string, bytes: number): boolean =>
-  text.length * 3 <= bytes || new TextEncoder().encode(text).length <= bytes
-
 /** Reads an event stream to its end. */
 export const readEvents = (
   endpoint: HttpEndpoint.Endpoint,
@@ -79,7 +76,7 @@ export const readEvents = (
   const parser = Sse.makeParser(
     (event) => {
       // The parser measures only what is left over after a chunk, not an event that the chunk completes.
-      fits &&= event._tag !== "Event" || isWithin(event.data, messageBytes)
+      fits &&= event._tag !== "Event" || Text.fitsIn(event.data, messageBytes)
       if (fits) onEvent(event)
     },
     { maxEventSize: messageBytes + fieldBytes }

@@ -1,0 +1,44 @@
+/** What a host does for each task that one of its calls creates. */
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import type { Session } from "../peer/Session.ts"
+import type { OpenTask } from "../rpc/Call.ts"
+import type { ContextPeer } from "./ContextPeer.ts"
+import type { Contexts } from "./Contexts.ts"
+import * as TaskHandles from "./TaskHandles.ts"
+
+/** A task with no limit of its own keeps its connection for this long at most. */
+const maxKeepMs = 24 * 3_600_000
+
+/** Keeps a connection from being stopped or evicted until a task on it has been collected, or may have expired. */
+const keepConnection = Effect.fnUntraced(function* (
+  contexts: Contexts,
+  peer: ContextPeer,
+  session: Session,
+  task: OpenTask
+) {
+  yield* contexts.hold
+  yield* peer.holdForCalls
+  yield* Effect.raceAll([
+    session.tasks.whenCollected(task),
+    Effect.sleep(Math.min(task.status?.ttlMs ?? Infinity, maxKeepMs)),
+    Effect.asVoid(session.ended()),
+    Deferred.await(peer.retired)
+  ])
+}, Effect.scoped)
+
+/** Gives a new task its handle. If it lives in a process or a legacy session, keeps that for whoever takes it up. */
+export const register = (
+  contexts: Contexts,
+  peer: ContextPeer,
+  session: Session,
+  task: OpenTask
+): Effect.Effect<void> =>
+  Effect.suspend(() => {
+    if (task.handle !== undefined) return Effect.void
+    if (peer.hosted.connector.transport.kind === "stdio" || session.description().era === "legacy")
+      peer.fork(keepConnection(contexts, peer, session, task))
+    return Effect.map(TaskHandles.make(peer, { tool: task.tool.name, taskId: task.id }), (handle) => {
+      task.handle = handle
+    })
+  })

@@ -1,0 +1,156 @@
+/** A tool call that has become a task, on one session. */
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import * as Tasks from "../era/Tasks.ts"
+import * as Capability from "../core/Capability.ts"
+import type { JsonObject } from "../internal/Json.ts"
+import { Code } from "../protocol/JsonRpc.ts"
+import type { InputFailed, InvalidOutput, InvalidResult } from "../protocol/RequestError.ts"
+import { MissingCapability, RequestTimeout } from "../protocol/RequestError.ts"
+import { type AttemptError, OutcomeUnknown } from "../protocol/RoutingError.ts"
+import type { Status } from "../protocol/Task.ts"
+import type * as Wire from "../protocol/Wire.ts"
+import * as Call from "../rpc/Call.ts"
+import type { Negotiated } from "./Negotiated.ts"
+import * as ToolResult from "./ToolResult.ts"
+
+/** How long a caller that gives up waits for its task to be cancelled. The request goes on after that. */
+const cancelWait = "1 second"
+
+/** A task of which nothing has been heard yet. */
+export const open = (id: string, tool: Wire.Tool, isDetached: boolean): Call.OpenTask => ({
+  id,
+  tool,
+  isDetached,
+  handle: undefined,
+  status: undefined,
+  polls: 0,
+  isOver: false,
+  answers: new Map()
+})
+
+/** The error of a whole call that has become a task. Unless the task is over, it may still be running. */
+export const conclude = <E extends AttemptError>(
+  { peer }: Call.Call,
+  { isOver, handle: task }: Call.OpenTask,
+  error: E
+): E | RequestTimeout | OutcomeUnknown => {
+  const isFinal = isOver && (error._tag === "ServerError" || ("outcome" in error && error.outcome === "may-have-run"))
+  if (isFinal || error._tag === "InputFailed") return error
+  const method = "tools/call"
+  if (error._tag !== "RequestTimeout") return new OutcomeUnknown({ peer, method, reason: error, task })
+  return new RequestTimeout({
+    peer,
+    method,
+    deadline: error.deadline,
+    afterMs: error.afterMs,
+    outcome: "may-have-run",
+    task
+  })
+}
+
+/** The tasks of one session. */
+export class TaskCalls {
+  readonly #connection: Negotiated
+  readonly #sender: Tasks.Sender
+  readonly #collected = new Map<string, Deferred.Deferred<void>>()
+
+  constructor(connection: Negotiated) {
+    const { target, rpc, era, telemetry } = connection
+    this.#connection = connection
+    this.#sender = {
+      target,
+      rpc,
+      request: (operation, call) => telemetry.operation(operation, era.description(), call, era.request)
+    }
+  }
+
+  /** Makes the call a task, if that is what the server answered with. */
+  adopt(
+    tool: Wire.Tool,
+    result: JsonObject,
+    call: Call.Call,
+    { wasAsked, isDetached }: { readonly wasAsked: boolean; readonly isDetached: boolean }
+  ): Effect.Effect<Call.OpenTask | undefined, InvalidResult> {
+    const created = this.#connection.era.tasks().createdBy(result, wasAsked)
+    if (created === undefined) return Effect.undefined
+    return Effect.map(Tasks.read(call.peer, "tools/call", created), ({ id, status }) => {
+      const task = (call.task = open(id, tool, isDetached))
+      call.answers = call.nextPollDelay = undefined
+      Tasks.note(task, call, status)
+      return task
+    })
+  }
+
+  /**
+   * Runs `first`, waits for the result, and checks it. A caller that gives up meanwhile, or cannot go on, cancels a task
+   * that is not detached.
+   */
+  result(
+    task: Call.OpenTask,
+    call: Call.Call,
+    first = Effect.void
+  ): Effect.Effect<Wire.CallToolResult, Tasks.ResultError | InvalidOutput> {
+    const abandon = Effect.suspend(() => (task.isDetached ? Effect.void : this.abandon(task, call)))
+    return Effect.andThen(first, this.#connection.era.tasks().result(task, call)).pipe(
+      Effect.tapErrorTag(["InputFailed", "LimitExceeded", "InvalidResult"], () => abandon),
+      Effect.onInterrupt(() => abandon),
+      Effect.ensuring(Effect.sync(() => task.isOver && this.#collect(task))),
+      Effect.flatMap((result) => ToolResult.read(call.peer, task.tool, result, call.owner.notice))
+    )
+  }
+
+  status(task: Call.OpenTask, call: Call.Call): Effect.Effect<Status, Tasks.TaskError> {
+    return Effect.map(Tasks.get(this.#sender, task, call), ({ status }) => status)
+  }
+
+  answer(
+    task: Call.OpenTask,
+    answers: Readonly<Record<string, object>>,
+    call: Call.Call
+  ): Effect.Effect<void, Tasks.TaskError | InputFailed | MissingCapability> {
+    return this.#connection.era.tasks().answer(task, answers, call)
+  }
+
+  /** Asks the server to stop. A task that has ended is left as it is. */
+  cancel(task: Call.OpenTask, call: Call.Call): Effect.Effect<void, Tasks.TaskError | MissingCapability> {
+    const { era } = this.#connection
+    const { cancelCapability: capability } = era.tasks()
+    if (capability !== undefined && !Capability.has(era.description().capabilities, capability))
+      return Effect.fail(new MissingCapability({ peer: call.peer, capability }))
+    return this.#sender.request({ method: "tasks/cancel", params: { taskId: task.id } }, call).pipe(
+      Effect.map(() => this.#collect(task)),
+      // A legacy server says the same of a task that has ended as of one that it does not know.
+      Effect.catch((error) =>
+        error._tag === "ServerError" && error.code === Code.invalidParams
+          ? Effect.asVoid(this.status(task, call))
+          : Effect.fail(error)
+      )
+    )
+  }
+
+  /** Waits until somebody has taken a task's result from this session, or has cancelled it. */
+  whenCollected({ id }: Call.OpenTask): Effect.Effect<void> {
+    return Effect.acquireUseRelease(
+      Effect.tap(Deferred.make<void>(), (done) => Effect.sync(() => this.#collected.set(id, done))),
+      Deferred.await,
+      () => Effect.sync(() => void this.#collected.delete(id))
+    )
+  }
+
+  /** Cancels a task that is not over, for a caller that has given it up. */
+  abandon(task: Call.OpenTask, call: Call.Call): Effect.Effect<void> {
+    const { target, rpc } = this.#connection
+    if (task.isOver) return Effect.void
+    task.isOver = true
+    const own = Call.make(target, call.services, call.owner, call.idleMs, call.idleMs)
+    const fiber = rpc.fork(Effect.ignore(this.cancel(task, own)))
+    return Effect.asVoid(Effect.timeoutOption(Fiber.await(fiber), cancelWait))
+  }
+
+  #collect({ id }: Call.OpenTask): void {
+    const done = this.#collected.get(id)
+    if (done !== undefined) Deferred.doneUnsafe(done, Effect.void)
+  }
+}
