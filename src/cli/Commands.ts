@@ -93,7 +93,7 @@ const verbs = [
     "List or search the tools, or show one tool's parameters",
     { name: optionalPositional("name", "A tool to show, a server to list, or text to search for") },
     async () => (await import("./verbs/Tools.ts")).tools,
-    ["Search names and descriptions", "tools directory"],
+    ["Search in plain words", 'tools "list a folder"'],
     ["Show one tool, starting only its server", "tools files/read_text_file"]
   ),
   verb(
