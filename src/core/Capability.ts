@@ -5,6 +5,9 @@ import * as Json from "../internal/Json.ts"
 import { IdentityMismatch } from "../protocol/NegotiationError.ts"
 import { MissingCapability } from "../protocol/RequestError.ts"
 
+/** The id of the Skills extension. */
+export const skills = "io.modelcontextprotocol/skills"
+
 const isDeclared = (capabilities: JsonObject, ...path: ReadonlyArray<string>): boolean =>
   Boolean(Json.at(capabilities, path))
 

@@ -2,11 +2,14 @@
 import * as Effect from "effect/Effect"
 import * as Hex from "effect/encoding/Hex"
 
-/** The SHA-256 of a text, in hexadecimal. */
-export const ofText = (text: string): Effect.Effect<string> =>
+/** The SHA-256 of some bytes, in hexadecimal. */
+export const ofBytes = (bytes: Uint8Array): Effect.Effect<string> =>
   Effect.promise(async () =>
-    Hex.encode(new Uint8Array(await crypto.subtle.digest("SHA-256", new TextEncoder().encode(text))))
+    Hex.encode(new Uint8Array(await crypto.subtle.digest("SHA-256", bytes as Uint8Array<ArrayBuffer>)))
   )
+
+/** The same of a text in UTF-8. */
+export const ofText = (text: string): Effect.Effect<string> => ofBytes(new TextEncoder().encode(text))
 
 /** The same of some values as JSON. */
 export const of = (...parts: ReadonlyArray<string | undefined>): Effect.Effect<string> => ofText(JSON.stringify(parts))

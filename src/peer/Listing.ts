@@ -2,6 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
+import * as Capability from "../core/Capability.ts"
 import * as Freshness from "../core/Freshness.ts"
 import * as Canonical from "../internal/Canonical.ts"
 import * as Decode from "../internal/Decode.ts"
@@ -25,6 +26,7 @@ export interface Items {
   readonly prompts: Wire.Prompt
   readonly resources: Wire.Resource
   readonly resourceTemplates: Wire.ResourceTemplate
+  readonly skills: Wire.Skill
 }
 
 /** A whole list. */
@@ -80,7 +82,8 @@ export const kinds: { readonly [K in ListKind]: Kind<Items[K]> } = {
     capability: "resources",
     key: "uriTemplate",
     decode: Decode.make(Wire.ResourceTemplate)
-  }
+  },
+  skills: { method: "skills/list", capability: Capability.skills, key: "uri", decode: Decode.make(Wire.Skill) }
 }
 
 /** Every kind of list. */

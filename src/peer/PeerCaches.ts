@@ -31,7 +31,8 @@ export const make = (clock: Clock.Clock, telemetry: Telemetry): PeerCaches => {
     tools: list("tools"),
     prompts: list("prompts"),
     resources: list("resources"),
-    resourceTemplates: list("resourceTemplates")
+    resourceTemplates: list("resourceTemplates"),
+    skills: list("skills")
   }
   const reads: PeerCaches["reads"] = Cache.make({ clock, onHit, method: "resources/read", keepStale: false })
   return { lists, reads, latest: {}, all: [...Object.values(lists), reads] }

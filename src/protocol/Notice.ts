@@ -8,7 +8,7 @@ import { Era } from "./Revision.ts"
 const { Number, String } = Schema
 
 /** The lists that a server keeps. */
-export const ListKind = Schema.Literals(["tools", "prompts", "resources", "resourceTemplates"])
+export const ListKind = Schema.Literals(["tools", "prompts", "resources", "resourceTemplates", "skills"])
 export type ListKind = typeof ListKind.Type
 
 const Skipped = Schema.Struct({ name: String, reason: String })

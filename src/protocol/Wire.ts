@@ -85,6 +85,17 @@ export type Resource = typeof Resource.Type
 export const ResourceTemplate = struct({ uriTemplate: Schema.String, ...addressed })
 export type ResourceTemplate = typeof ResourceTemplate.Type
 
+/** A skill, as its server lists it: the URI of its `SKILL.md`, that file's frontmatter, and all its files. */
+export const Skill = struct({
+  uri: Schema.String,
+  frontmatter: struct({ name: Schema.String, description: Schema.String }),
+  resources: Schema.Union([
+    Schema.Array(struct({ uri: Schema.String, digest: Schema.String, size: Schema.Number })),
+    Schema.Literal("dynamic")
+  ])
+})
+export type Skill = typeof Skill.Type
+
 /** The content of a resource: `text`, or Base64 in `blob`. */
 export const ResourceContents = struct({
   uri: Schema.String,

@@ -41,7 +41,7 @@ export type Handler = (
 export type List = ReadonlyArray<unknown> | ((context: string, token: string | undefined) => ReadonlyArray<unknown>)
 
 /** A server. Every part is optional. */
-export interface Script extends Partial<Readonly<Record<ListKind, List>>> {
+export interface Script extends Partial<Readonly<Record<Exclude<ListKind, "skills">, List>>> {
   /** Its `serverInfo.name`. Default `scripted`. */
   readonly name?: string
   /** Default `modern`. */
@@ -65,7 +65,9 @@ export interface Script extends Partial<Readonly<Record<ListKind, List>>> {
   readonly on?: Readonly<Record<string, Handler | Reply.Reply>>
 }
 
-const lists: Readonly<Record<string, readonly [kind: ListKind, plain: (name: string) => JsonObject] | undefined>> = {
+const lists: Readonly<
+  Record<string, readonly [kind: ListKind & keyof Script, plain: (name: string) => JsonObject] | undefined>
+> = {
   "tools/list": ["tools", (name) => ({ name, inputSchema: { type: "object" } })],
   "prompts/list": ["prompts", (name) => ({ name })],
   "resources/list": ["resources", (uri) => ({ uri, name: uri })],
