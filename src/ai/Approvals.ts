@@ -6,7 +6,7 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type { KeyValueStore, KeyValueStoreError } from "effect/persistence/KeyValueStore"
 import type { Scope } from "effect/Scope"
-import * as Bearer from "../auth/Bearer.ts"
+import * as TokenSource from "../auth/TokenSource.ts"
 import { Current } from "../auth/CurrentContext.ts"
 import { TokenLock } from "../auth/oauth/TokenLock.ts"
 import * as Canonical from "../internal/Canonical.ts"
@@ -26,7 +26,7 @@ const digestOf = Effect.fnUntraced(function* (callId: string, { request, login }
   const { key } = yield* Current
   const { peer, serverInfo, tool, arguments: args } = request
   // A JWT that is issued again between the question and the answer is the same login.
-  const account = login && Bearer.identityOf(login).rest
+  const account = login && TokenSource.identityOf(login).rest
   return yield* Digest.of(key, account, callId, peer, serverInfo?.name, Canonical.key(tool), Canonical.key(args))
 })
 

@@ -59,5 +59,3 @@ export const fromEffect = Effect.fnUntraced(function* <R>(
     currentLogin: Effect.map(Effect.exit(headers), changes)
   }
 })
-
-export { type Identity, identityOf } from "./TokenSource.ts"

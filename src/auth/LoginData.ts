@@ -12,6 +12,5 @@ export const remove = Effect.fnUntraced(function* (
   loginId: string
 ): Effect.fn.Return<void, KeyValueStoreError, KeyValueStore> {
   const store = yield* KeyValueStore
-  const prefix = yield* prefixOf(loginId)
-  for (const key of yield* store.keys) if (key.startsWith(prefix)) yield* store.remove(key)
+  yield* store.clearPrefix(yield* prefixOf(loginId))
 })
