@@ -3,6 +3,7 @@ import assert from "node:assert/strict"
 import { fork } from "node:child_process"
 import { once } from "node:events"
 import { test } from "node:test"
+import { setTimeout as sleep } from "node:timers/promises"
 import * as Database from "./database.mjs"
 import * as Server from "./server.mjs"
 
@@ -111,6 +112,13 @@ await test("a logout on one replica holds on the other", async () => {
   await assert.rejects(b("ann", "whoami"), /needs login/)
   assert.deepEqual(await b("ann", "tools"), [])
   assert.equal(await b("bob", "whoami"), "bob")
+})
+
+await test("a login to another account on one replica reaches the other within ten seconds", async () => {
+  await a("bob", "complete", server.signIn("robert", await a("bob", "begin")))
+  await sleep(10_100)
+  assert.equal(await b("bob", "whoami"), "robert")
+  assert.deepEqual(await b("bob", "tools"), ["only_robert", "whoami"])
 })
 
 for (const child of children) if (child.connected) child.disconnect()
