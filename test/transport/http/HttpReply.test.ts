@@ -86,12 +86,15 @@ describe.each(clients)("the message limit through %s", (_, client) => {
 
   it.live.each(Object.keys(excesses))("%s fails its call alone, and is closed", (name) =>
     Effect.gen(function* () {
-      const server = yield* site({ on: { "tools/call": (hit, n) => (n === 1 ? excesses[name](hit) : hit.usual()) } })
+      const fitting = said("x".repeat(4000))
+      const server = yield* site({
+        on: { "tools/call": (hit, n) => (n === 1 ? excesses[name](hit) : hit.result(fitting)) }
+      })
       const host = yield* hostFor(server, limited)
       const error = yield* Effect.flip(host.callTool("echo", {}, { idempotent: true }))
       expect(error).toMatchObject({ _tag: "LimitExceeded", limit: "messageBytes", max: 4096 })
       yield* until(() => server.hits("tools/call")[0].isClosed)
-      expect(yield* host.callTool("echo", { text: "x".repeat(4000) })).toEqual(said("x".repeat(4000)))
+      expect(yield* host.callTool("echo")).toEqual(fitting)
     })
   )
 
