@@ -104,7 +104,8 @@ export const open = Effect.fnUntraced(function* (config: Selection, options: Opt
   const optional = Record.map(config.peers, (entry) => ({ ...entry, options: { ...entry.options, required: false } }))
   const host = yield* McpHost.make({
     peers: ConfigFile.peers({ ...config, peers: optional }),
-    collisions: config.collisions,
+    // A host of one peer out of several cannot tell whose a bare name is, and must not save one as that peer's.
+    collisions: config.start === "lazy" && config.peer !== undefined ? "qualify" : config.collisions,
     start: config.start === "lazy" ? "lazy" : "onDemand"
   }).pipe(Effect.provideContext(services), Progress.spinning("Connecting"))
   yield* Notices.follow(host, { allowed: config.allowed, explainsDown })

@@ -7,7 +7,6 @@ import * as Path from "effect/Path"
 import type { KeyValueStore } from "effect/persistence/KeyValueStore"
 import type { ChildProcessSpawner } from "effect/process/ChildProcessSpawner"
 import * as Record from "effect/Record"
-import * as Result from "effect/Result"
 import * as Auth from "../auth/Auth.ts"
 import * as Suggest from "../internal/Suggest.ts"
 import * as Options from "../core/Options.ts"
@@ -63,7 +62,6 @@ const entryOf = (
   context: ResolveContext.ResolveContext
 ): Effect.Effect<Entry> => {
   const peer = restrictions.name
-  let isRestricted = restrictions.fault !== undefined
   return Effect.gen(function* (): Effect.fn.Return<Entry, Fault> {
     if (server.disabled || restrictions.disabled) return { _tag: "Disabled", options: {} }
     const fault = server.fault ?? restrictions.fault
@@ -75,14 +73,12 @@ const entryOf = (
     yield* Options.resolve(peer, entry.options)
     const unsupported = [...restrictions.unsupported, ...checked.unsupported]
     const restricted = Restrictions.apply({ ...restrictions, unsupported }, entry._tag, entry.options)
-    isRestricted = Result.isFailure(restricted)
     return { ...entry, options: yield* Effect.fromResult(restricted) }
   }).pipe(
     Effect.catch(({ key, detail }) =>
       Effect.succeed<Entry>({
         _tag: "Invalid",
         error: new InvalidConfig({ file, peer, key, detail }),
-        ...(isRestricted && { isRestricted }),
         // A host must not start without a required server just because that server's entry is broken.
         options: { required: Validation.isRequired(server.raw) }
       })

@@ -17,12 +17,7 @@ export type Entry = (
   | StdioEntry.StdioEntry
   | HttpEntry.HttpEntry
   | { readonly _tag: "Disabled" }
-  | {
-      readonly _tag: "Invalid"
-      readonly error: InvalidConfig
-      /** The file restricts this server in a way that cannot be applied. */
-      readonly isRestricted?: boolean
-    }
+  | { readonly _tag: "Invalid"; readonly error: InvalidConfig }
 ) & { readonly options: Options }
 
 const optionsOf: Resolver<Options> = Effect.fnUntraced(function* (state) {

@@ -10,6 +10,7 @@ import * as FileSystem from "effect/FileSystem"
 import type * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import type * as Path from "effect/Path"
+import * as Record from "effect/Record"
 import type * as Redacted from "effect/Redacted"
 import * as Result from "effect/Result"
 import * as AuthContext from "../auth/AuthContext.ts"
@@ -18,6 +19,7 @@ import * as HostNotices from "../host/HostNotices.ts"
 import * as Json from "../internal/Json.ts"
 import { quote } from "../internal/Text.ts"
 import type { InvalidConfig } from "../protocol/NegotiationError.ts"
+import * as Pins from "../snapshot/Pins.ts"
 import * as ConfigFile from "./ConfigFile.ts"
 import type { Ask } from "./ResolveContext.ts"
 
@@ -54,27 +56,16 @@ const askingOnce = (ask: Ask): Ask => {
 const isSameEntry = (a: ConfigFile.Entry | undefined, b: ConfigFile.Entry): boolean =>
   a?._tag === "Invalid" && b._tag === "Invalid" ? a.error.message === b.error.message : Equal.equals(a, b)
 
-const pinsOf = ({ pins }: ConfigFile.ConfigFile, peer: string): unknown =>
-  pins?.snapshot && [
-    pins.snapshot.peers.find(({ name }) => name === peer)?.instructions ?? null,
-    pins.snapshot.tools.filter((tool) => tool.peer === peer)
-  ]
-
-/** The config to run, and what of the new one is not used. An entry that has become invalid leaves its peer as it is. */
-const usable = (before: ConfigFile.ConfigFile, now: ConfigFile.ConfigFile) => {
-  const reasons = (["collisions", "start"] as const)
-    .filter((key) => before[key] !== now[key])
-    .map((key) => `${quote(key)} is read only when the host starts.`)
-  const entries = Object.entries(now.peers).map(([name, entry]) => {
-    const old = Object.hasOwn(before.peers, name) ? before.peers[name] : undefined
-    const isKept =
-      entry._tag === "Invalid" && entry.isRestricted !== true && (old?._tag === "Stdio" || old?._tag === "Http")
-    if (isKept) reasons.push(`${entry.error.message} ${quote(name)} keeps its earlier settings.`)
-    return [name, isKept ? old : entry] as const
-  })
-  const { collisions, start } = before
-  return { config: { ...now, collisions, start, peers: Object.fromEntries(entries) }, reasons }
+const pinsOf = ({ pins }: ConfigFile.ConfigFile, peer: string): unknown => {
+  const part = pins?.snapshot && Pins.partOf(pins.snapshot, peer)
+  return part && [part.instructions, [...part.tools.values()]]
 }
+
+/** The same servers, each refused for this reason. */
+const refused = (config: ConfigFile.ConfigFile, error: InvalidConfig): ConfigFile.ConfigFile => ({
+  ...config,
+  peers: Record.map(config.peers, () => ({ _tag: "Invalid", error, options: {} }) as const)
+})
 
 const apply = (host: Host, before: ConfigFile.ConfigFile, now: ConfigFile.ConfigFile) => {
   const removals = Object.keys(before.peers)
@@ -132,12 +123,15 @@ export const read = Effect.fnUntraced(function* (
     while (true) {
       yield* changed
       const result = yield* Effect.result(readFile(config.path))
-      if (Result.isFailure(result)) {
+      // Pins that are asked for and cannot be read must not leave the servers running with none.
+      const lacksPins = Result.isFailure(result) && result.failure.key === "pins" && running.pins === undefined
+      if (Result.isFailure(result) && !lacksPins) {
         notApplied(`${result.failure.message} The peers stay as they were.`)
         continue
       }
-      const { config: next, reasons } = usable(running, result.success)
-      reasons.forEach(notApplied)
+      const next = Result.getOrElse(result, (error) => refused(running, error))
+      for (const key of ["collisions", "start"] as const)
+        if (next[key] !== config[key]) notApplied(`${quote(key)} is read only when the host starts.`)
       yield* apply(host, running, next)
       running = next
     }

@@ -36,7 +36,7 @@ const noServers = (root: Json.JsonObject): string => {
 
 /** Settings outside an entry that look as if they governed it. */
 const ignoredAtTop = (root: Json.JsonObject): Array<Ignored> =>
-  ["allowLegacy", "allowInsecureHttp", "shared", "tls"]
+  ["allowLegacy", "allowInsecureHttp", "shared", "idleTimeoutMs", "tls"]
     .filter((key) => key in root)
     .map((key) => ({ key, reason: "it counts only inside a server's own entry, not at the top of the file" }))
 

@@ -91,6 +91,8 @@ const normalize = (raw: Json.JsonObject, keys: Map<string, string>, prefix = "")
     // Ignoring a typo could expose tools, or start a server, against the file's intent.
     const typo = intendedKey(name, keys.keys())
     if (typo !== undefined) return Result.fail({ key, detail: `Unknown key. Did you mean ${Text.quote(typo)}?` })
+    if (name === "pins")
+      return Result.fail({ key, detail: "Put this at the top of the file, where it covers every server." })
     if (mayRestrict(name, value)) {
       const detail = `Unknown key. To choose tools, use "includeTools" or "excludeTools". To limit calls, use a Policy.`
       normalized.unsupported.push({ _tag: "Unsupported", key, detail })

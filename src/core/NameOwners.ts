@@ -17,7 +17,7 @@ export const oldestFirst = (groups: ReadonlyArray<Group>): ReadonlyArray<Group> 
  */
 export const update = (
   record: ReadonlyArray<Group>,
-  offered: ReadonlyMap<string, unknown>,
+  offered: ReadonlySet<string>,
   ownerOf: (name: string) => string | undefined,
   now: number
 ): ReadonlyArray<Group> => {
@@ -26,7 +26,7 @@ export const update = (
   for (const { peer, names } of kept) known.set(peer, new Set([...(known.get(peer) ?? []), ...names]))
 
   const added = new Map<string, Array<string>>()
-  for (const name of offered.keys()) {
+  for (const name of offered) {
     const peer = ownerOf(name)
     if (peer === undefined || known.get(peer)?.has(name) === true) continue
     if (added.get(peer)?.push(name) === undefined) added.set(peer, [name])

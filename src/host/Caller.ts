@@ -15,6 +15,8 @@ const tokenOf = (context: AuthContext, { name, connector }: HostedPeer): string 
   return token && Redacted.value(token)
 }
 
+const isUnread = ({ saved, isRetired }: ContextPeer): boolean => saved?.isRestored === false && !isRetired
+
 /** One operation's access to the peers. Each peer that it asks for stays in use until `release`. */
 export class Caller {
   readonly state: ContextState
@@ -69,12 +71,15 @@ export class Caller {
 
   /** Every peer of the user for its present login, once its saved lists have been read. */
   currentPeers(): Effect.Effect<ReadonlyArray<ContextPeer>> {
-    return Effect.flatMapEager(this.checkLogins(this.peers()), (peers) => this.restore(peers))
+    return Effect.flatMapEager(this.checkLogins(this.peers()), (peers) =>
+      // A reading that was under way may have been for an earlier login.
+      peers.some(isUnread) ? Effect.andThen(this.restore(peers), () => this.currentPeers()) : Effect.succeed(peers)
+    )
   }
 
   /** The same peers, once their saved lists have been read. */
   restore(peers: ReadonlyArray<ContextPeer>): Effect.Effect<ReadonlyArray<ContextPeer>> {
-    const unread = peers.filter(({ saved }) => saved?.isRestored === false)
+    const unread = peers.filter(isUnread)
     if (unread.length === 0) return Effect.succeed(peers)
     const read = ({ saved }: ContextPeer) => saved?.restore() ?? Effect.void
     return Effect.as(Effect.forEach(unread, read, { concurrency: "unbounded", discard: true }), peers)

@@ -56,33 +56,6 @@ const share = <A extends { readonly name: string }>(listing: Listing<A>, placed:
 const mayOwnNames = ({ isUsersOwn, connector }: HostedPeer): boolean =>
   !isUsersOwn && connector.settings.disabled !== true
 
-/** Gives a peer those of some bare names that are free, before its list is placed. */
-const reserve = (
-  { collisions, reservesSlash }: HostNames,
-  names: Naming.Names,
-  claims: Map<string, Naming.Address>,
-  peer: string,
-  wanted: ReadonlyArray<string>
-): void => {
-  if (collisions === "qualify") return
-  for (const localName of wanted) {
-    if (Naming.resolve(names, localName) === undefined && !(reservesSlash && localName.includes("/")))
-      claims.set(localName, { peer, localName })
-  }
-}
-
-/** Gives pinned tools their names for all users, so that the name of one that is withheld passes to no other peer. */
-export const reservePinned = (hostNames: HostNames, peers: ReadonlyArray<HostedPeer>): void => {
-  const claims = hostNames.publicClaims.tools
-  for (const wasBare of [true, false]) {
-    for (const { name: peer, connector } of peers.filter(mayOwnNames)) {
-      const pinned = connector.pins?.tools.filter(({ name, localName }) => (name === localName) === wasBare) ?? []
-      const wanted = pinned.map(({ localName }) => localName).filter(toolFilter(connector.settings))
-      reserve(hostNames, { peers: hostNames.peerNames, claims }, claims, peer, wanted)
-    }
-  }
-}
-
 /** A merged list. Its methods take the user's peers in order of name, and read their lists as they stand. */
 export class Catalog<K extends Kind> {
   /** The first collision that `reject` met. */
@@ -93,6 +66,8 @@ export class Catalog<K extends Kind> {
   readonly #claims: Map<string, Naming.Address>
   readonly #addresses: Set<string>
   readonly #parts = new Map<string, Part<Items[K]>>()
+  /** The peers whose pinned names have been reserved. */
+  #pinned: WeakSet<HostedPeer> | undefined
   #merged: { parts: ReadonlyArray<Part<Items[K]>>; entries: ReadonlyArray<Naming.Entry<Items[K]>> } | undefined
 
   constructor(kind: K, hostNames: HostNames, given: Given | undefined) {
@@ -191,23 +166,49 @@ export class Catalog<K extends Kind> {
     return this.#hostNames.collisions === "prefix" || !Readiness.hasTried(peer, this.#kind)
   }
 
-  /** Gives names back to the peers that had them in earlier runs, and are still there. */
-  #restoreClaims(peers: ReadonlyArray<ContextPeer>): void {
-    const records = peers.flatMap(({ saved, hosted }) =>
-      hosted.isUsersOwn ? [] : (saved?.takeOwners(this.#kind) ?? [])
+  /** Gives a peer those of some bare names that are free, before its list is placed. */
+  #reserve(peer: string, wanted: ReadonlyArray<string>): void {
+    const { collisions, reservesSlash } = this.#hostNames
+    if (collisions === "qualify") return
+    for (const localName of wanted) {
+      if (this.resolve(localName) === undefined && !(reservesSlash && localName.includes("/")))
+        this.#claims.set(localName, { peer, localName })
+    }
+  }
+
+  /** Gives names back to the peers that had them in earlier runs. Under `reject` no two peers want one name. */
+  #reserveSaved(owners: ReadonlyArray<ContextPeer>): void {
+    const records = owners.flatMap(({ saved }) => saved?.takeOwners(this.#kind) ?? [])
+    if (records.length === 0 || this.#hostNames.collisions === "reject") return
+    const present = new Set(owners.map(({ hosted }) => hosted.name))
+    for (const { peer, names } of NameOwners.oldestFirst(records)) if (present.has(peer)) this.#reserve(peer, names)
+  }
+
+  /** Gives pinned tools their names, so that the name of one that is withheld passes to no other peer. */
+  #reservePinned(owners: ReadonlyArray<ContextPeer>): void {
+    const unseen = owners.filter(
+      ({ hosted }) => hosted.connector.pins !== undefined && this.#pinned?.has(hosted) !== true
     )
-    if (records.length === 0) return
-    const present = new Set(peers.filter(({ hosted }) => mayOwnNames(hosted)).map(({ hosted }) => hosted.name))
-    for (const { peer, names } of NameOwners.oldestFirst(records))
-      if (present.has(peer)) reserve(this.#hostNames, this.#names, this.#claims, peer, names)
+    for (const wasBare of [true, false]) {
+      for (const { hosted } of unseen) {
+        const { pins, settings } = hosted.connector
+        const pinned = pins?.tools.filter(({ name, localName }) => (name === localName) === wasBare) ?? []
+        this.#reserve(hosted.name, pinned.map(({ localName }) => localName).filter(toolFilter(settings)))
+        this.#pinned = (this.#pinned ?? new WeakSet()).add(hosted)
+      }
+    }
   }
 
   #placeAll(peers: ReadonlyArray<ContextPeer>, evenIfUncertain: boolean): void {
     let [isUncertain, isPublic] = [false, true]
-    this.#restoreClaims(peers)
+    const owners = peers.filter(({ hosted }) => mayOwnNames(hosted))
+    this.#reserveSaved(owners)
+    if (this.#kind === "tools") this.#reservePinned(owners)
     for (const peer of peers) {
       const listing = peer.lists(this.#kind).lastKnown
-      if (mayOwnNames(peer.hosted)) isPublic &&= listing?.source.isPublic === true
+      // Where lists are saved, another user may have had a name from another peer in an earlier run.
+      if (mayOwnNames(peer.hosted))
+        isPublic &&= listing?.source.isPublic === true && peer.hosted.savedStore === undefined
       if (listing !== undefined) this.#place(peer, listing, isUncertain, isPublic)
       isUncertain ||= this.#isUnlisted(peer)
       if (isUncertain && !evenIfUncertain) return

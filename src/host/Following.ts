@@ -24,12 +24,18 @@ const followSession = Effect.fnUntraced(function* (peer: ContextPeer, session: S
   yield* Effect.all([listTools, prompts.follow(session), publishChanges], { concurrency: 3, discard: true })
 })
 
+/** A lazy peer that is down waits for its next use, unless a subscription is waiting for it. */
+const isWanted = ({ hosted, supervisor }: ContextPeer): boolean =>
+  !hosted.isLazy || supervisor.idleStop?.isInUse === true
+
 const run = (peer: ContextPeer): Effect.Effect<void> =>
   peer.supervisor.states.pipe(
     Stream.switchMap((state) => {
       peer.events.changes.publish()
       if (state._tag === "Ready") return Stream.fromEffect(followSession(peer, state.session, state.mayLogIn))
-      return state._tag === "Down" ? Stream.fromEffect(peer.supervisor.retryWhenDue(state)) : Stream.empty
+      return state._tag === "Down"
+        ? Stream.fromEffect(peer.supervisor.retryWhenDue(state, () => isWanted(peer)))
+        : Stream.empty
     }),
     Stream.runDrain,
     Effect.provideService(Foreground, false)

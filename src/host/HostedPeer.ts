@@ -68,7 +68,10 @@ export interface HostedPeer {
   readonly toOperator: Reporter
   readonly log: NoticeLog.NoticeLog
   /** One for each login. They are closed with it. */
-  readonly contextPeers: Set<{ readonly close: () => Effect.Effect<void> }>
+  readonly contextPeers: Set<{
+    readonly close: () => Effect.Effect<void>
+    readonly saved: { readonly forget: () => void } | undefined
+  }>
   /** Closing it stops the peer for everyone. */
   readonly scope: Scope.Closeable
 }

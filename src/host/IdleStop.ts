@@ -49,6 +49,10 @@ export class IdleStop {
     this.#timer = new Timer.Timer(clock, fork, (now) => this.#stopIfDue(now))
   }
 
+  get isInUse(): boolean {
+    return this.#uses > 0
+  }
+
   /** Keeps the connection, and any that replaces it, running until `end`. */
   begin(): void {
     this.#uses++
@@ -69,7 +73,7 @@ export class IdleStop {
   #dueAt(): number {
     const { session } = this.#target
     if (session === undefined || this.#uses > 0) return Infinity
-    return this.#lastCall?.session === session
+    return session.hasBeenCalled && this.#lastCall?.session === session
       ? this.#lastCall.at + this.#timeouts.afterCallMs
       : this.#usedAt + this.#timeouts.afterListingMs
   }

@@ -14,12 +14,11 @@ import { Limiter } from "../internal/Limiter.ts"
 import * as Connector from "../peer/Connector.ts"
 import * as NoticeLog from "../peer/NoticeLog.ts"
 import type { Peer } from "../peer/Peer.ts"
-import type { ToolCollision } from "../protocol/RoutingError.ts"
 import { PeerUnavailable } from "../protocol/RoutingError.ts"
 import type { Snapshot } from "../snapshot/Snapshot.ts"
 import type { Caller } from "./Caller.ts"
 import * as Calls from "./Calls.ts"
-import { type HostNames, reservePinned } from "./Catalog.ts"
+import type { HostNames } from "./Catalog.ts"
 import * as Contexts from "./Contexts.ts"
 import * as EachUse from "./EachUse.ts"
 import { Events, Reporter } from "./Events.ts"
@@ -31,8 +30,7 @@ import * as Logins from "./Logins.ts"
 import * as Membership from "./Membership.ts"
 import { Peers as PeerTable } from "./Peers.ts"
 import * as Queries from "./Queries.ts"
-import * as Readiness from "./Readiness.ts"
-import * as Status from "./Status.ts"
+import { checkStart, type StartError } from "./StartCheck.ts"
 import * as Streams from "./Streams.ts"
 import * as TaskCalls from "./TaskCalls.ts"
 import * as ToolQueries from "./ToolQueries.ts"
@@ -45,6 +43,7 @@ export type { Callback, LoginError, Logout } from "../transport/Logins.ts"
 export type { LogEntry } from "./Events.ts"
 export type { Host, PeerListError, Prompt, TaskError, Tool } from "./Host.ts"
 export { McpHost } from "./Host.ts"
+export type { StartError } from "./StartCheck.ts"
 export { PeerStatus, Status } from "./Status.ts"
 export type { Available, SearchOptions } from "./ToolQueries.ts"
 export type { UserPeer, UserPeerOptions } from "./UserPeers.ts"
@@ -87,31 +86,6 @@ export interface Behaviour {
 export interface Options<P extends Peers> extends Behaviour {
   readonly peers: P
 }
-
-/** How a host fails to start: a `required` peer is unavailable, a peer's Layer failed, or `reject` met a collision. */
-export type StartError = PeerUnavailable | ToolCollision
-
-/** Waits for what the operator said start-up must wait for. */
-const checkStart = Effect.fnUntraced(function* (
-  caller: Caller,
-  collisions: Collisions,
-  multiUser: boolean
-): Effect.fn.Return<void, StartError> {
-  const required = caller.peers().filter(({ hosted }) => hosted.connector.settings.required === true)
-  const check = Effect.fnUntraced(function* (peer: (typeof required)[number]) {
-    yield* Readiness.firstAttempt(peer)
-    const { name, state, error } = Status.rowOf(peer)
-    // Where users sign in for themselves, the operator need not have a login.
-    const isDown = state === "unavailable" || (state === "needs-login" && !multiUser)
-    if (isDown && error !== undefined) return yield* new PeerUnavailable({ peer: name, reason: error })
-  })
-  yield* Effect.forEach(required, check, { concurrency: "unbounded", discard: true })
-  if (collisions !== "reject") return
-  yield* Queries.forEachPeer(caller, Readiness.settle)
-  Queries.assignNames(caller)
-  const { collision } = caller.state.catalogs.tools
-  if (collision !== undefined) return yield* collision
-})
 
 const makeDeps = Effect.fnUntraced(function* (
   options: Behaviour
@@ -179,25 +153,17 @@ export const make = Effect.fnUntraced(function* <P extends Peers>(
     reservesSlash: host.multiUser,
     publicClaims: { tools: new Map(), prompts: new Map() }
   }
-  reservePinned(hostNames, peers.all(undefined))
   const eviction = { idleMs: Duration.toMillis(contextIdleTimeout), capacity: maxContexts }
   const contexts = yield* Contexts.make(host, peers, hostNames, eviction)
   const streams = { contexts, everyone: host.everyoneEvents, isEager }
 
-  // The operator's peers are always followed, and their names given out as their lists arrive.
+  // The operator's peers are always followed, and once start-up has been checked their names given out as lists arrive.
+  const asOperator = <A>(effect: Effect.Effect<A, never, Scope.Scope>): Effect.Effect<A> =>
+    Effect.flatMap(Scope.fork(host.scope), (scope) => Scope.provide(AuthContext.operator(effect), scope))
   const giveNames = contexts.use((caller) =>
     Effect.map(caller.restore(caller.peers()), () => Queries.assignNames(caller))
   )
-  yield* Streams.followAll(streams, false).pipe(
-    Effect.andThen(
-      Effect.forkScoped(
-        Stream.runForEach(Broadcast.stream([host.operatorEvents.changes], 1), () => giveNames),
-        { startImmediately: true }
-      )
-    ),
-    AuthContext.operator,
-    Scope.provide(yield* Scope.fork(host.scope))
-  )
+  yield* asOperator(Streams.followAll(streams, false))
 
   const start = (caller: Caller, hosted: HostedPeer.HostedPeer): Effect.Effect<void> =>
     isEager ? Effect.asVoid(caller.peer(hosted).supervisor.beginConnect("listing")) : Effect.void
@@ -211,10 +177,11 @@ export const make = Effect.fnUntraced(function* <P extends Peers>(
     )
     .pipe(AuthContext.provide(builder.key === "" && !host.multiUser ? builder : CurrentContext.operator))
 
-  const onAdded = (hosted: HostedPeer.HostedPeer) => {
-    reservePinned(hostNames, [hosted])
-    return AuthContext.operator(contexts.use((caller) => start(caller, hosted)))
-  }
+  const onChange = Stream.runForEach(Broadcast.stream([host.operatorEvents.changes], 1), () => giveNames)
+  yield* asOperator(Effect.forkScoped(onChange, { startImmediately: true }))
+
+  const onAdded = (hosted: HostedPeer.HostedPeer) =>
+    AuthContext.operator(contexts.use((caller) => start(caller, hosted)))
   const members: Host = {
     ...Calls.make(contexts),
     ...TaskCalls.make(contexts),

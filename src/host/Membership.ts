@@ -37,6 +37,8 @@ export const make = ({ host, contexts, peers, userPeers, onAdded }: Deps): Pick<
   /** Changes the table in one step, and gives the Effect that stops the peer which has left it. */
   const swap = (user: Owner["user"], name: string, next: HostedPeer.HostedPeer | undefined): Effect.Effect<void> => {
     const previous = peers.set(user, name, next)
+    // A user could otherwise fill the store with the lists of peers that they no longer have.
+    if (user !== undefined) for (const { saved } of previous?.contextPeers ?? []) saved?.forget()
     const states = user === undefined ? contexts.all() : [contexts.get(user)]
     if (previous !== undefined) for (const state of states) state?.forget(previous)
     ;(user === undefined ? host.everyoneEvents : states[0]?.events)?.peersChanged()

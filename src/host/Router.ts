@@ -86,12 +86,13 @@ const search = Effect.fnUntraced(function* <K extends Lookup.Kind>(
 ): Effect.fn.Return<Naming.Address, NotFound[K] | UncertainName, Scope.Scope> {
   const { caller, kind, name, operator } = query
   const catalog = caller.state.catalogs[kind]
-  const firstSaved = caller.peers().find(({ saved }) => saved !== undefined)
-  if (firstSaved !== undefined) {
-    onWait(firstSaved.hosted.name)
+  // Saved lists and pins can decide a name with no peer running.
+  const decisive = caller.peers().find(({ saved, hosted }) => (saved ?? hosted.connector.pins) !== undefined)
+  if (decisive !== undefined) {
+    onWait(decisive.hosted.name)
     catalog.update(yield* caller.currentPeers())
-    const saved = resolve(query)
-    if (saved !== undefined) return saved
+    const known = resolve(query)
+    if (known !== undefined) return known
   }
   const peers = caller.peers().filter(({ hosted }) => !hosted.isUsersOwn)
   const likelyOwner = operator.catalogs[kind].resolve(name)?.peer

@@ -56,6 +56,14 @@ const listingOf = <A extends { readonly name: string }>(
   }
 }
 
+const ownersIn = (section: SavedEntry.Entry[Kind]): ReadonlyArray<NameOwners.Group> =>
+  section?.owners.map((group) => ({ ...group, names: group.names ?? section.items.map(({ name }) => name) })) ?? []
+
+const withWithheld = <A>({ items, withheld }: Listing.Listing<A>): ReadonlyArray<A> => [
+  ...items,
+  ...[...(withheld?.values() ?? [])].map(({ item }) => item)
+]
+
 /** They are read from the store once, and follow every live list from then on. With no store they last for this run. */
 export class SavedLists {
   /** What the server last said of itself. */
@@ -70,6 +78,8 @@ export class SavedLists {
   readonly #restoredOwners: { [K in Kind]?: ReadonlyArray<NameOwners.Group> | undefined } = {}
   /** The entry in the store, if there is one. */
   #stored: { readonly key: string; readonly loginId: string; readonly at: number } | undefined
+  /** An entry that the store failed to give. It is read before it is replaced, since it says who has its names. */
+  #unreadKey: string | undefined
   #restoring: Fiber.Fiber<void> | undefined
   #writing: Fiber.Fiber<void> | undefined
   #isForgotten = false
@@ -181,13 +191,15 @@ export class SavedLists {
       const loginId = yield* bounded(store.loginId)
       if (loginId === undefined) return
       const key = yield* store.keyOf(user, loginId)
-      const entry = yield* store.read(key)
+      const entry = yield* Effect.tapError(store.read(key), ({ isDamaged }) =>
+        Effect.sync(() => (this.#unreadKey = isDamaged ? undefined : key))
+      )
       if (entry === undefined) return
       this.#stored = { key, loginId, at: SavedEntry.savedAt(entry) }
       for (const kind of kinds) this.#adopt(kind, entry)
     }).pipe(
-      Effect.catchDefect((defect) => Effect.fail(reasonOf(defect))),
-      Effect.catch((reason) => Effect.sync(() => notice({ _tag: "SavedListsUnread", reason }))),
+      Effect.catchDefect((defect) => Effect.fail({ reason: reasonOf(defect) })),
+      Effect.catch(({ reason }) => Effect.sync(() => notice({ _tag: "SavedListsUnread", reason }))),
       Effect.map(() => void (this.isRestored = true))
     )
   }
@@ -196,8 +208,7 @@ export class SavedLists {
     const { hosted, lists, notice } = this.#peer
     const { pins } = hosted.connector
     const section = entry[kind] as SavedEntry.Section<Listing.Items[K]> | undefined
-    this.#owners[kind] = this.#restoredOwners[kind] =
-      section?.owners.map((group) => ({ ...group, names: group.names ?? section.items.map(({ name }) => name) })) ?? []
+    this.#owners[kind] = this.#restoredOwners[kind] = ownersIn(entry[kind])
     if (section === undefined || this.#isTooOld(section.savedAt) || lists("tools").hasAnswered()) return
     const listing = Listing.pinned(kind, listingOf(kind, section), pins)
     Object.assign(this.#lists, { [kind]: { listing, savedAt: section.savedAt } })
@@ -226,8 +237,16 @@ export class SavedLists {
   #write(store: SavedStore): Effect.Effect<void> {
     const { user, notice, supervisor } = this.#peer
     return Effect.gen({ self: this }, function* () {
-      const isChanged = kinds.map((kind) => this.#updateOwners(kind)).includes(true) || this.#hasNewList
+      const hasNewList = this.#hasNewList
       this.#hasNewList = this.#mayHaveNewNames = false
+      if (this.#unreadKey !== undefined) {
+        const old = yield* Effect.catch(store.read(this.#unreadKey), ({ isDamaged, reason }) =>
+          isDamaged ? Effect.undefined : Effect.fail(reason)
+        )
+        for (const kind of kinds) this.#owners[kind] = ownersIn(old?.[kind])
+        this.#unreadKey = undefined
+      }
+      const isChanged = kinds.map((kind) => this.#updateOwners(kind)).includes(true) || hasNewList
       if (!isChanged || this.about === undefined) return
       const [session, before] = [supervisor.lastSession, this.#stored]
       const loginId = session === undefined ? before?.loginId : yield* bounded(session.loginId)
@@ -267,15 +286,20 @@ export class SavedLists {
   #updateOwners(kind: Kind): boolean {
     const [before, listing] = [this.#owners[kind], this.#lists[kind]?.listing]
     if (listing === undefined) return false
-    this.#owners[kind] = NameOwners.update(before, listing.byKey, (name) => this.#ownerOf(kind, name), this.#now())
+    this.#owners[kind] = NameOwners.update(
+      before,
+      new Set(withWithheld<{ readonly name: string }>(listing).map(({ name }) => name)),
+      (name) => this.#ownerOf(kind, name),
+      this.#now()
+    )
     return this.#owners[kind] !== before
   }
 
   #section<K extends Kind>(kind: K): SavedEntry.Section<Listing.Items[K]> | undefined {
     const saved: Saved<Listing.Items[K]> | undefined = this.#lists[kind]
     if (saved === undefined) return undefined
-    const { items, withheld, notices } = saved.listing
-    const all = [...items, ...[...(withheld?.values() ?? [])].map(({ item }) => item)]
+    const { notices } = saved.listing
+    const all = withWithheld(saved.listing)
     return {
       savedAt: saved.savedAt,
       items: all,

@@ -15,6 +15,7 @@ import * as Text from "../internal/Text.ts"
 import type { Connector } from "../peer/Connector.ts"
 import { maxWaitMs } from "../peer/ListSync.ts"
 import type { Owner } from "../rpc/Owner.ts"
+import * as Secret from "../transport/Secret.ts"
 import * as SavedEntry from "./SavedEntry.ts"
 
 /** The entries of one peer. */
@@ -23,7 +24,9 @@ export interface SavedStore {
   /** Set where there are credentials: the login that a connection in the fiber's context would have. */
   readonly loginId: Effect.Effect<string | undefined> | undefined
   readonly keyOf: (user: Owner["user"], loginId: string) => Effect.Effect<string>
-  readonly read: (key: string) => Effect.Effect<SavedEntry.Entry | undefined, string>
+  readonly read: (
+    key: string
+  ) => Effect.Effect<SavedEntry.Entry | undefined, { readonly reason: string; readonly isDamaged: boolean }>
   /** Fails if the entry holds one of the secrets. */
   readonly write: (key: string, entry: SavedEntry.Entry, secrets: ReadonlyArray<string>) => Effect.Effect<void, string>
   readonly remove: (key: string) => Effect.Effect<void, string>
@@ -103,12 +106,18 @@ export const make = (
     }),
     read: (key) =>
       Effect.flatMap(
-        guarded(store, () => store.get(key)),
-        (text) => (text === undefined ? Effect.undefined : SavedEntry.decode(text))
+        Effect.mapError(
+          guarded(store, () => store.get(key)),
+          (reason) => ({ reason, isDamaged: false })
+        ),
+        (text) =>
+          text === undefined
+            ? Effect.undefined
+            : Effect.mapError(SavedEntry.decode(text), (reason) => ({ reason, isDamaged: true }))
       ),
     write: Effect.fnUntraced(function* (key, entry, secrets) {
       const text = yield* SavedEntry.encode(entry, SavedEntry.savedAt(entry) + maxAgeMs)
-      if (Text.withoutSecrets(text, secrets) !== text)
+      if (Secret.isRepeatedIn(text, secrets))
         return yield* Effect.fail("they repeat one of the secrets that the server was given")
       yield* guarded(store, () => store.set(key, text))
       fork(Effect.ignoreCause(prune(store)))

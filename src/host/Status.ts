@@ -24,7 +24,7 @@ export const PeerStatus = Schema.Struct({
   tools: Schema.Number,
   /** Set while its tools and description are saved ones: when its server gave them, in milliseconds since 1970. */
   savedAt: Schema.optional(Schema.Number),
-  /** Why it is unavailable or, if it is ready, why its tools could not be listed. */
+  /** Why it is unavailable or, if it is not, why its tools could not be listed. */
   error: Schema.optional(PeerError)
 })
 export type PeerStatus = typeof PeerStatus.Type
@@ -46,8 +46,10 @@ export const rowOf = (peer: ContextPeer): PeerStatus => {
   const row = { name, era: "unknown", capabilities: {}, trust, tools: 0, ...known } as const
   const { state } = peer.supervisor
   switch (state._tag) {
-    case "Idle":
-      return { ...row, state: "idle" }
+    case "Idle": {
+      const { listing, error } = peer.lists("tools").answerFrom(peer.supervisor.lastSession) ?? {}
+      return { ...row, state: "idle", ...(listing === undefined && error && { error }) }
+    }
     case "Off":
       return { ...row, state: state.reason === "disabled" ? "disabled" : "unavailable" }
     // A peer that keeps failing stays unavailable while it is tried again.

@@ -118,12 +118,12 @@ export class Supervisor {
     )
   }
 
-  /** Makes the next attempt when the reconnect Schedule says. */
-  retryWhenDue({ retryAt }: PeerState.Down): Effect.Effect<void> {
+  /** Makes the next attempt when the reconnect Schedule says, if it is still wanted then. */
+  retryWhenDue({ retryAt }: PeerState.Down, isWanted: () => boolean): Effect.Effect<void> {
     const remainingMs = (): number => Math.ceil(retryAt.background - this.#now())
     return Effect.gen({ self: this }, function* () {
       while (remainingMs() > 0) yield* Effect.sleep(remainingMs())
-      yield* this.#apply({ _tag: "Demanded", by: "background" })
+      if (isWanted()) yield* this.#apply({ _tag: "Demanded", by: "background" })
     })
   }
 

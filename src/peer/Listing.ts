@@ -127,13 +127,14 @@ const unmatchedExclusions = (
 export const pinned = <K extends ListKind>(
   list: K,
   listing: Listing<Items[K]>,
-  pins: Pins | undefined
+  pins: Pins | undefined,
+  secrets: ReadonlyArray<string> = []
 ): Listing<Items[K]> => {
   if (list !== "tools" || pins === undefined) return listing
   const byKey = new Map<string, Items[K]>()
   const withheld = new Map<string, { item: Items[K]; changes: ReadonlyArray<string> }>()
   for (const [name, item] of listing.byKey) {
-    const changes = pins.changesTo(item as Wire.Tool)
+    const changes = pins.changesTo(item as Wire.Tool, secrets)
     if (changes.length === 0) byKey.set(name, item)
     else withheld.set(name, { item, changes })
   }
@@ -145,7 +146,7 @@ export const pinned = <K extends ListKind>(
 
 const decode = <K extends ListKind>(
   list: K,
-  { settings, era, pins }: Fetcher,
+  { settings, era, pins, secrets }: Fetcher,
   items: ReadonlyArray<unknown>,
   source: Listing<unknown>["source"]
 ): Listing<Items[K]> => {
@@ -167,7 +168,7 @@ const decode = <K extends ListKind>(
   const notices = list === "tools" ? unmatchedExclusions(settings, items) : []
   if (skipped.length > 0) notices.push({ _tag: "Skipped", list, items: skipped })
   if (source.cycled) notices.push({ _tag: "CursorRepeated", list })
-  return pinned(list, { items: [...byKey.values()], byKey, notices, source }, pins)
+  return pinned(list, { items: [...byKey.values()], byKey, notices, source }, pins, pins && secrets())
 }
 
 /** A server's refusal of a page after the first. */
@@ -183,6 +184,7 @@ export interface Fetcher {
   readonly settings: Settings
   readonly era: Era
   readonly pins: Pins | undefined
+  readonly secrets: () => ReadonlyArray<string>
   readonly request: (operation: Operation) => Effect.Effect<JsonObject, RequestError>
 }
 

@@ -95,6 +95,8 @@ const decoded = <A>(
 /** The methods of a connected server. Each takes the call that it is a part of. */
 export class Session {
   readonly changes: ListChanges
+  /** Whether it has been sent anything but listings, and so may have left state in the server. */
+  hasBeenCalled = false
   /** What `currentLogin` gave when the session began. */
   readonly #openedLogin: number | undefined
   readonly #connection: Negotiated
@@ -190,6 +192,7 @@ export class Session {
       settings: target.settings,
       era,
       pins,
+      secrets: () => this.secrets(),
       request: (operation: Operation) => this.#request(operation, call)
     }
     const earlier = () => [cache.last(kind, call.owner), caches.latest[kind]]
@@ -267,6 +270,7 @@ export class Session {
 
   /** Ends with the session. */
   watch(uri: string, owner: Owner): Stream.Stream<ResourceWatch.ResourceEvent, MissingCapability> {
+    this.hasBeenCalled = true
     const watch = () => (this.#watched ??= ResourceWatch.make(this.#connection)).watch(uri, owner)
     return Stream.unwrap(this.gated("resources.subscribe", () => Effect.sync(watch)))
   }
@@ -315,6 +319,7 @@ export class Session {
 
   #requestWithInput(operation: Operation, call: Call.Call): Effect.Effect<JsonObject, RequestError | InputFailed> {
     const { era, telemetry } = this.#connection
+    this.hasBeenCalled = true
     return telemetry.operation(operation, era.description(), call, era.requestWithInput)
   }
 
@@ -336,7 +341,7 @@ export class Session {
 
   #reportDescription(): void {
     const { target, pins, notice } = this.#connection
-    const change = pins?.changeToInstructions(this.description().instructions)
+    const change = pins?.changeToInstructions(this.description().instructions, this.secrets())
     if (change !== undefined) notice({ _tag: "InstructionsWithheld", change })
     for (const capability of target.settings.wants ?? [])
       if (!this.has(capability)) notice({ _tag: "CapabilityMissing", capability })

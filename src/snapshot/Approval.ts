@@ -1,6 +1,6 @@
 /** What a person is asked to approve, and the pins that result. */
 import * as Naming from "../core/Naming.ts"
-import * as Json from "../internal/Json.ts"
+import * as Pins from "./Pins.ts"
 import * as Snapshot from "./Snapshot.ts"
 
 /** One part of the pins that would change. With no `tool`, it is a peer's instructions. */
@@ -18,20 +18,17 @@ export type Change =
       readonly after?: string | undefined
     }
 
-const toolsOf = ({ tools }: Snapshot.Snapshot, peer: string): Map<string, Snapshot.Tool> =>
-  new Map(tools.filter((tool) => tool.peer === peer).map((tool) => [tool.localName, tool]))
-
 /** How the peers that are ready in `now` differ from their pins. */
 export const changes = (pins: Snapshot.Snapshot, now: Snapshot.Snapshot): ReadonlyArray<Change> =>
   now.peers.flatMap(({ name: peer, state, instructions }): Array<Change> => {
     if (state !== "ready") return []
-    const [pinned, offered] = [toolsOf(pins, peer), toolsOf(now, peer)]
-    const before = pins.peers.find(({ name }) => name === peer)?.instructions
+    const { instructions: before, tools: pinned } = Pins.partOf(pins, peer)
+    const offered = Pins.partOf(now, peer).tools
     return [
       ...(before === instructions ? [] : [{ peer, before, after: instructions }]),
       ...[...new Set([...offered.keys(), ...pinned.keys()])]
         .map((tool) => ({ peer, tool, before: pinned.get(tool), after: offered.get(tool) }))
-        .filter(({ before, after }) => !Json.equals(before, after && { ...after, name: before?.name }))
+        .filter(({ before, after }) => after === undefined || Pins.differences(before, after).length > 0)
     ]
   })
 

@@ -50,6 +50,7 @@ export interface PeerInput {
   readonly instructions?: string | undefined
   readonly capabilities: Json.JsonObject
   readonly error?: unknown
+  readonly savedAt?: number | undefined
 }
 
 /** A text is not a snapshot that this library can read. */
@@ -68,7 +69,7 @@ export class InvalidSnapshot extends Data.TaggedError("InvalidSnapshot")<{
 const peerOf = (peer: PeerInput): Peer => {
   const { name, state, protocolVersion, serverInfo, instructions } = peer
   // What is left of an earlier connection depends on when the peer went down.
-  if (state !== "ready") {
+  if (state !== "ready" && peer.savedAt === undefined) {
     return { name, state: state === "disabled" ? state : "unavailable", era: "unknown", capabilities: {} }
   }
   const release = serverInfo?.version === undefined ? {} : { version: serverInfo.version }

@@ -2,7 +2,7 @@
 import * as Base64 from "effect/encoding/Base64"
 import * as Redacted from "effect/Redacted"
 import * as Result from "effect/Result"
-import { minSecretLength } from "../internal/Text.ts"
+import { minSecretLength, withoutSecrets } from "../internal/Text.ts"
 
 /** Text that may be marked as secret. */
 export type Secret = string | Redacted.Redacted
@@ -73,3 +73,7 @@ export const variants = (secrets: ReadonlyArray<string>, maxParts = Infinity): R
   const kept = [...new Set(parts)].slice(0, maxParts).flatMap((part) => [part, decoded(part)])
   return [...new Set(kept.flatMap((part) => [part, ...inBase64(part)]))]
 }
+
+/** Whether a text that is to be stored holds one of these variants. An ordinary word, as in `?features=database`, is none. */
+export const isRepeatedIn = (text: string, secrets: ReadonlyArray<string>): boolean =>
+  withoutSecrets(text, secrets.filter(isKeyLike)) !== text

@@ -60,6 +60,36 @@ it("keeps the pins of a server that is down, and never overwrites a damaged file
   expect([(await run(["approve", "--yes"])).code, readFileSync(file, "utf8")]).toEqual([2, "{"])
 })
 
+it("approves by address a tool that is listed only to a client that answers questions, and then keeps it", async () => {
+  const { pinned } = withPins({ a: { traits: ["choosy"], idleTimeoutMs: 1 } })
+  await run(["approve", "a/ask", "--yes"])
+  await run(["approve", "--yes"])
+  expect(pinned().map(({ name }) => name)).toEqual(expect.arrayContaining(["ask", "echo"]))
+})
+
+it("neither a call by address nor the first pins give a name to another server", async () => {
+  const { write, config } = setUp({ b: {}, c: {} }, { start: "lazy" })
+  const owner = async () => (await run(["tools", "--json"])).json().tools.find(({ name }) => name === "echo").peer
+  await run(["call", "c/echo", "text=hi"])
+  expect(await owner()).toBe("b")
+  write({ a: {}, b: {} })
+  writeFileSync(config, JSON.stringify({ ...JSON.parse(readFileSync(config, "utf8")), pins: "pins.json" }))
+  await run(["approve", "--yes"])
+  expect(await owner()).toBe("b")
+})
+
+it("records no secret that a server repeats, and logs none", async () => {
+  const { write, file } = withPins({ a: {} })
+  await run(["approve", "--yes"])
+  writeFileSync(file, readFileSync(file, "utf8").replaceAll("a long description", "a short one"))
+  write({ a: { env: { API_TOKEN: "a long description" } } })
+  for (const args of [["approve", "--yes"], ["snapshot"], ["tools"]]) {
+    const { stdout, stderr } = await run(args)
+    expect(stderr).toContain("secret")
+    expect(stdout + stderr + readFileSync(file, "utf8")).not.toContain("long desc")
+  }
+})
+
 it.each([
   [{}, ["approve"], /no pins/],
   [{ pins: "p.json" }, ["approve", "aa"], /no peer "aa"/],

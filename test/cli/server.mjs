@@ -1,5 +1,5 @@
 /**
- * A small stdio server with no dependencies, so that it starts fast: `server.mjs NAME [legacy] [changed] [promptless] [exact] [METHOD...]`.
+ * A small stdio server with no dependencies, so that it starts fast: `server.mjs NAME [legacy] [changed] [promptless] [exact] [choosy] [METHOD...]`.
  * Each METHOD is answered with an error.
  * If JOURNAL names a file, it notes there its process id and each method that it is sent.
  */
@@ -79,7 +79,14 @@ const methods = {
   ...(isLegacy
     ? { initialize: ({ protocolVersion }) => ({ protocolVersion, capabilities, serverInfo }) }
     : { "server/discover": () => ({ supportedVersions: ["2026-07-28"], capabilities }) }),
-  "tools/list": () => ({ tools: Object.keys(tools).map(describe) }),
+  "tools/list": ({ _meta }) => {
+    const mayAsk = !traits.includes("choosy") || JSON.stringify(_meta).includes("elicitation")
+    return {
+      tools: Object.keys(tools)
+        .filter((tool) => tool !== "ask" || mayAsk)
+        .map(describe)
+    }
+  },
   "tools/call": (params, line) => tools[params.name](params, line),
   "prompts/list": () => ({ prompts: [{ name: "greet", arguments: [{ name: "who", required: true }] }] }),
   "prompts/get": (params) => ({ messages: [{ role: "user", content: greeting(params.arguments.who).content[0] }] }),

@@ -44,16 +44,19 @@ it("leaves the peers alone while the file is broken or missing, and says why", a
   await until(notices, [expect.stringContaining("not valid JSON")])
   rmSync(config)
   await until(async () => (await notices())[1], expect.stringContaining("no such file"))
-  write({ a: { callTimeoutMs: "soon" }, b: {} })
+  write({ a: {}, b: {} })
   await until(states, { a: "ready", b: "ready" })
-  expect((await notices())[2]).toMatch(/callTimeoutMs.*"a" keeps its earlier settings/)
   expect(started()).toEqual(["a", "b"])
 })
 
-it("stops a server that is given a restriction which cannot be applied", async () => {
+it.each([
+  [{ excludeTools: ["echo"], callTimeoutMs: "soon" }, {}],
+  [{}, { pins: "missing.json" }]
+])("stops a server whose new restriction cannot be applied: %j %j", async (entry, top) => {
   const { config, write } = setUp({ a: {} })
   const { states } = await watching(config)
-  write({ a: { sandboxEnabled: true } })
+  write({ a: entry })
+  writeFileSync(config, JSON.stringify({ ...JSON.parse(readFileSync(config, "utf8")), ...top }))
   await until(states, { a: "unavailable" })
 })
 

@@ -2,7 +2,9 @@
 import { expect, it } from "@effect/vitest"
 import { Effect, Fiber, Stream } from "effect"
 import { Input } from "effect-mcp-host"
-import { advance, settle } from "../support.ts"
+import { Reply } from "effect-mcp-host/testing"
+import { advance, hostOf, settle } from "../support.ts"
+import { serversOf } from "./saving.ts"
 import { as, begin, collect, erasAndKinds, form, gate, names, row, serve, serveUsers, text } from "./world.ts"
 
 const lazy = { start: "lazy", savedLists: false }
@@ -44,13 +46,39 @@ it.effect.each([lazy, {}])("idleTimeout runs from the last call, and listings do
   })
 )
 
-it.effect("the connection after a crash has had no call", () =>
+it.effect("a lazy peer that has crashed waits for its next use, and that connection has had no call", () =>
   Effect.gen(function* () {
     const { host, server } = yield* serve({}, {}, lazy)
     yield* host.callTool("echo")
-    yield* server.crash
-    yield* Effect.andThen(advance(1000), advance(3000))
+    yield* Effect.andThen(server.crash, advance("1 hour"))
+    expect([server.connections().made, yield* names(host.tools)]).toEqual([1, ["echo"]])
+    yield* advance(3000)
     expect(server.connections()).toEqual({ made: 2, open: 0 })
+  })
+)
+
+it.effect("a subscription brings a lazy peer back after a crash", () =>
+  Effect.gen(function* () {
+    const { host, server } = yield* serve({ resources: ["r"] }, {}, lazy)
+    yield* collect(host.subscribe("p", "r"))
+    yield* Effect.andThen(server.crash, advance(5000))
+    expect(server.connections()).toEqual({ made: 2, open: 1 })
+  })
+)
+
+it.effect("a call that is never sent does not keep it running", () =>
+  Effect.gen(function* () {
+    const { host, server } = yield* serve({}, {}, lazy)
+    yield* Effect.andThen(Effect.flip(host.callTool("p/typo")), advance(3000))
+    expect(server.connections().open).toBe(0)
+  })
+)
+
+it.effect("why its tools could not be listed still shows after the stop", () =>
+  Effect.gen(function* () {
+    const { host } = yield* serve({ on: { "tools/list": Reply.error(-32602, "no database") } }, {}, lazy)
+    yield* advance(3000)
+    expect(yield* row(host)).toMatchObject({ state: "idle", error: { detail: "no database" } })
   })
 )
 
@@ -133,6 +161,20 @@ it.effect("a list that was announced as changed is not served after the stop", (
     yield* advance(3000)
     expect(server.connections().open).toBe(0)
     expect(yield* as("alice", names(host.tools))).toEqual(["new"])
+  })
+)
+
+it.effect("a peer that stops while a listing waits for another is in that listing", () =>
+  Effect.gen(function* () {
+    const slow = gate()
+    const { peers, a } = serversOf({
+      a: { kind: "http", tools: ["x"] },
+      b: { kind: "http", tools: ["y"], on: { "tools/list": () => slow.wait } }
+    })
+    const host = yield* hostOf(peers, { ...lazy, multiUser: true })
+    const listing = yield* begin(as("alice", names(host.tools)))
+    yield* Effect.all([a.update({ tools: ["x"] }), advance(4000), slow.open])
+    expect(yield* Fiber.join(listing)).toEqual(["x", "y"])
   })
 )
 

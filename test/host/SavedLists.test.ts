@@ -1,11 +1,11 @@
 /** Saved lists answer for a peer that is not running, and grant nothing. */
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Fiber, Layer } from "effect"
-import { AuthContext, Input, Policy } from "effect-mcp-host"
+import { AuthContext, Input, Peer, Policy, Snapshot, Transport } from "effect-mcp-host"
 import { Reply, ScriptedServer } from "effect-mcp-host/testing"
 import { advance, hostOf } from "../support.ts"
 import { eventually, serversOf, storeOf } from "./saving.ts"
-import { as, eras, gate, names, noticed, row, text, withToken } from "./world.ts"
+import { as, begin, eras, gate, names, noticed, row, text, withToken } from "./world.ts"
 
 const tools = (host) => names(host.tools)
 const tool = (name, rest = {}) => ({ name, inputSchema: { type: "object" }, ...rest })
@@ -92,14 +92,42 @@ describe("a lazy host", () => {
     })
   )
 
-  it.effect("starts a required peer, and finds a collision in saved lists", () =>
+  it.effect("starts a required peer", () =>
     Effect.gen(function* () {
       const { run } = storeOf()
-      const { peers, starts, a } = serversOf({ a: { tools: ["x"] }, b: { tools: ["x"] } })
+      const { peers, starts, a } = serversOf({ a: { tools: ["x"] }, b: { tools: ["y"] } })
       yield* run(peers, tools)
-      expect(yield* Effect.flip(run(peers, tools, { collisions: "reject" }))).toMatchObject({ _tag: "ToolCollision" })
       yield* run({ ...peers, a: a.peer({ required: true }) }, tools)
       expect(starts()).toEqual([2, 1])
+    })
+  )
+
+  it.effect("under reject, asks the peers whose saved lists collide, and no others", () =>
+    Effect.gen(function* () {
+      const { run } = storeOf()
+      const { peers, starts, a, b } = serversOf({ a: { tools: ["x"] }, b: { tools: ["x"] }, c: { tools: ["z"] } })
+      const listing = run(peers, tools, { collisions: "reject" })
+      expect(yield* Effect.flip(listing)).toMatchObject({ _tag: "ToolCollision" })
+      yield* Effect.andThen(a.update({ tools: ["w"] }), b.update({ tools: ["x", "y"] }))
+      expect([yield* listing, yield* listing, starts()]).toEqual([
+        ["w", "x", "y", "z"],
+        ["w", "x", "y", "z"],
+        [2, 2, 1]
+      ])
+    })
+  )
+
+  it.effect("gives a snapshot that has its idle peers", () =>
+    Effect.gen(function* () {
+      const { run } = storeOf()
+      const { peers } = serversOf({ p: { tools: ["x"] } })
+      yield* run(peers, tools)
+      const take = (host) =>
+        Effect.map(Effect.all([host.tools, host.ready]), ([tools, { peers }]) => Snapshot.make({ tools, peers }))
+      expect(yield* run(peers, take)).toMatchObject({
+        peers: [{ state: "ready", era: "unknown" }],
+        tools: [{ name: "x" }]
+      })
     })
   )
 
@@ -178,6 +206,32 @@ describe("names", () => {
     })
   )
 
+  it.effect("come back after a run in which the store could not be read", () =>
+    Effect.gen(function* () {
+      const { run, peers, faults, callX } = yield* setUp
+      faults.get = () => Effect.fail(new Error("EMFILE"))
+      yield* run(peers, tools)
+      faults.get = undefined
+      yield* run(peers, (host) => Effect.andThen(host.refresh(), host.tools))
+      expect(yield* run(peers, callX)).toBe("b:x")
+    })
+  )
+
+  it.effect("stay with a user though a newer user has been given them otherwise", () =>
+    Effect.gen(function* () {
+      const { run } = storeOf()
+      const open = { kind: "http", cacheScope: "public" }
+      const { peers, a } = serversOf({ a: { ...open, tools: ["w"] }, b: { ...open, tools: ["x"] } })
+      const calls =
+        (...users) =>
+        (host) =>
+          Effect.forEach(users, (user) => as(user, Effect.andThen(host.tools, text(host.callTool("x")))))
+      yield* run(peers, calls("alice"), { multiUser: true })
+      yield* a.update({ tools: ["w", "x"] })
+      expect(yield* run(peers, calls("bob", "alice"), { multiUser: true })).toEqual(["a:x", "b:x"])
+    })
+  )
+
   it.effect("are certain though an earlier peer is down and has no list", () =>
     Effect.gen(function* () {
       const { run, peers, callX } = yield* setUp
@@ -234,6 +288,49 @@ describe("an entry", () => {
         yield* eventually(() => expect(entries().length).toBe(Math.min(token + 1, 3)))
         yield* advance(1)
       }
+    })
+  )
+
+  it.effect("that is being read when the login changes is not shown to the new one", () =>
+    Effect.gen(function* () {
+      let login = 1
+      const { p } = serversOf({ p: { kind: "http", tools: () => [`of-${login}`] } })
+      const [loginId, currentLogin] = [Effect.sync(() => `login ${login}`), Effect.sync(() => login)]
+      const withLogins = Transport.Transport.useSync((inner) => ({
+        ...inner,
+        identity: { ...inner.identity, loginId: () => loginId },
+        connect: (receiver) => Effect.map(inner.connect(receiver), (each) => ({ ...each, loginId, currentLogin }))
+      }))
+      const peers = {
+        p: Peer.layer().pipe(Layer.provide(Layer.effect(Transport.Transport, withLogins)), Layer.provide(p.layer))
+      }
+      const { run, host: open, faults, map } = storeOf()
+      yield* run(peers, tools)
+      const slow = gate()
+      let reads = 0
+      faults.get = (key) => (reads++, Effect.map(slow.wait, () => map.get(key)))
+      const host = yield* open(peers)
+      yield* Effect.andThen(
+        begin(host.tools),
+        eventually(() => expect(reads).toBe(1))
+      )
+      login = 2
+      const second = yield* Effect.tap(begin(tools(host)), slow.open)
+      expect(yield* Fiber.join(second)).toEqual(["of-2"])
+    })
+  )
+
+  it.effect("goes with a user's own peer", () =>
+    Effect.gen(function* () {
+      const { host: open, entries } = storeOf()
+      const host = yield* open({}, { multiUser: true })
+      yield* as(
+        "alice",
+        Effect.andThen(host.setPeer("own", serversOf({ p: { kind: "http", tools: ["x"] } }).peers.p), host.tools)
+      )
+      yield* eventually(() => expect(entries()).toHaveLength(1))
+      yield* as("alice", host.removePeer("own"))
+      expect(entries()).toEqual([])
     })
   )
 
@@ -351,6 +448,7 @@ describe("a store", () => {
       expect(yield* text(host.callTool("a/x"))).toBe("a:x")
       const listing = yield* Effect.forkChild(tools(host))
       yield* eventually(() => expect(reads).toBe(2))
+      faults.get = undefined
       yield* advance(5000)
       expect(yield* Fiber.join(listing)).toEqual(["x", "y"])
     })

@@ -46,7 +46,7 @@ it.live("a command's entry is a private file, keyed by its arguments, environmen
   })
 )
 
-it.live("a list that repeats a secret is not saved", () =>
+it.live("a list that repeats a secret is not saved, unless that is a plain word", () =>
   Effect.gen(function* () {
     const { run, stateAfterListing } = yield* setUp
     const p = command({ env: { KEY: Redacted.make("a long description") } })
@@ -55,6 +55,8 @@ it.live("a list that repeats a secret is not saved", () =>
     const [{ message }] = yield* run(p, (host) => Effect.andThen(host.tools, notices(host)))
     expect(message).toContain("repeat one of the secrets")
     expect(yield* stateAfterListing(p)).toBe("ready")
+    const word = command({ env: { KEY: Redacted.make("description") } })
+    expect([yield* stateAfterListing(word), yield* stateAfterListing(word)]).toEqual(["ready", "idle"])
   })
 )
 

@@ -68,13 +68,25 @@ const review = Effect.fnUntraced(function* (input: Input, config: OpenHost.Selec
   const address =
     target === undefined || config.names.includes(target) ? undefined : Naming.addressed(new Set(config.names), target)
   const selected = target === undefined ? config : yield* OpenHost.narrowTo(config, address?.peer ?? target)
-  const isTarget = ({ localName }: Snapshot.Tool): boolean => localName === address?.localName
-  const isMissing = ({ peers, tools }: Snapshot.Snapshot): boolean =>
-    peers[0]?.state === "ready" && !tools.some(isTarget)
+  const isTarget = ({ tool }: Approval.Change): boolean => address === undefined || tool === address.localName
+  const has = ({ tools }: Snapshot.Snapshot, peer: string, tool: string | undefined): boolean =>
+    tools.some((each) => each.peer === peer && each.localName === tool)
+  const isMissing = (taken: Snapshot.Snapshot): boolean =>
+    address !== undefined && taken.peers[0]?.state === "ready" && !has(taken, address.peer, address.localName)
 
   let now = yield* Effect.scoped(Snapshots.take(selected))
-  if (address !== undefined && isMissing(now)) now = yield* Effect.scoped(Snapshots.take(selected, everyKind))
-  const changes = Approval.changes(pins, now).filter(({ tool }) => address === undefined || tool === address.localName)
+  const seemsGone = (change: Approval.Change): boolean => change.tool !== undefined && change.after === undefined
+  if (isMissing(now) || Approval.changes(pins, now).filter(isTarget).some(seemsGone)) {
+    const { tools } = yield* Effect.scoped(Snapshots.take(selected, everyKind))
+    const isWanted = ({ peer, localName }: Snapshot.Tool): boolean =>
+      has(pins, peer, localName) || localName === address?.localName
+    const plain = now
+    now = {
+      ...now,
+      tools: [...now.tools, ...tools.filter((tool) => isWanted(tool) && !has(plain, tool.peer, tool.localName))]
+    }
+  }
+  const changes = Approval.changes(pins, now).filter(isTarget)
   if (address !== undefined && isMissing(now) && changes.length === 0) {
     const near = Suggest.near(
       address.localName,

@@ -1,6 +1,12 @@
 /** `mcp-host snapshot` and `mcp-host diff`. */
 import * as Effect from "effect/Effect"
+import * as Record from "effect/Record"
+import * as Redacted from "effect/Redacted"
 import * as Fs from "node:fs/promises"
+import type { Entry } from "../../config/Entry.ts"
+import * as ExactJson from "../../internal/ExactJson.ts"
+import * as Pins from "../../snapshot/Pins.ts"
+import * as Secret from "../../transport/Secret.ts"
 import type { Handlers } from "../../era/Handlers.ts"
 import * as CatalogDiff from "../../snapshot/CatalogDiff.ts"
 import * as Snapshot from "../../snapshot/Snapshot.ts"
@@ -13,11 +19,34 @@ import * as Layout from "../Layout.ts"
 import * as Progress from "../Progress.ts"
 import * as Views from "../Views.ts"
 
+const secretsOf = (entry: Entry): ReadonlyArray<string> => {
+  const given =
+    entry._tag === "Stdio"
+      ? [...entry.args, ...Object.values(entry.env)]
+      : entry._tag === "Http"
+        ? [entry.url, ...Object.values(entry.headers)]
+        : []
+  return Secret.variants(given.filter(Redacted.isRedacted).map(Secret.reveal))
+}
+
 /** What some servers offer now, to a client that answers these kinds of question. */
 export const take = Effect.fnUntraced(function* (config: OpenHost.Selection, handlers: Handlers = {}) {
-  const host = yield* OpenHost.open(config, { handlers, explainsDown: false })
+  // A peer that was stopped while another was still starting could no longer say which era it had.
+  const peers = Record.map(config.peers, (entry) => ({
+    ...entry,
+    options: { ...entry.options, idleTimeout: undefined }
+  }))
+  const host = yield* OpenHost.open({ ...config, peers }, { handlers, explainsDown: false })
   const tools = yield* Progress.spinning("Connecting")(host.tools)
-  return Snapshot.make({ peers: (yield* host.ready).peers, tools })
+  const taken = Snapshot.make({ peers: (yield* host.ready).peers, tools })
+  for (const [peer, entry] of Object.entries(peers)) {
+    const { instructions, tools: own } = Pins.partOf(taken, peer)
+    if (!Secret.isRepeatedIn(ExactJson.stringify([instructions, ...own.values()]), secretsOf(entry))) continue
+    return yield* new IncompleteSnapshot({
+      message: `Nothing was recorded, since the tools or instructions of ${Text.quote(peer)} repeat a secret from its entry. Leave out that tool with excludeTools, or disable the server.`
+    })
+  }
+  return taken
 })
 
 const takeAll = (source: OpenHost.Source) =>
