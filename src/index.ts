@@ -1,4 +1,5 @@
 /** Connects an Effect application to many MCP servers at once. Nothing here imports Node. */
+export * as Apps from "./host/Apps.ts"
 export * as Auth from "./auth/Auth.ts"
 export * as AuthContext from "./auth/AuthContext.ts"
 export * as ConfigFile from "./config/ConfigFile.ts"
@@ -59,6 +60,9 @@ export {
   UnknownPrompt,
   UnknownTool
 } from "./protocol/RoutingError.ts"
+export type { SkillEntry } from "./core/SkillManifest.ts"
+export type { LoadedSkill } from "./peer/Skills.ts"
+export { SkillRefused, UnknownSkill } from "./protocol/SkillError.ts"
 export type { Step } from "./protocol/Step.ts"
 export * as Task from "./protocol/Task.ts"
 export { InvalidTaskHandle, TaskCancelled, TaskExpired } from "./protocol/TaskError.ts"

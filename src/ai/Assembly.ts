@@ -9,6 +9,7 @@ import type { NoticeData } from "../protocol/Notice.ts"
 import * as BuiltIn from "./BuiltIn.ts"
 import * as Calls from "./Calls.ts"
 import * as Instructions from "./Instructions.ts"
+import * as McpSkills from "./McpSkills.ts"
 import * as ModelName from "./ModelName.ts"
 import * as ModelTool from "./ModelTool.ts"
 import type { Offer } from "./Offer.ts"
@@ -77,14 +78,17 @@ export const make = Effect.fnUntraced(function* (
   reserved: number
 ): Effect.fn.Return<Assembled> {
   const { always, approvals, overBudget } = deps.options
-  const { offers, peers, readable } = selection
+  const { offers, peers, readable, withSkills } = selection
   const named = new Map(offers.map((offer) => [offer.shown.name, offer]))
   const build = (specs: ReadonlyArray<ModelTool.Spec>) => specs.map((spec) => ModelTool.make(deps, spec))
   const definitionOf = (offer: Offer) => ModelTool.ofOffer(deps, offer).definition
 
   const readers = build([
     ...(readable.length > 0 ? BuiltIn.resourceTools(deps, readable) : []),
-    ...(offers.length + readable.length > 0 && deps.budget.result < Infinity ? [BuiltIn.readResult(deps)] : [])
+    ...(withSkills.length > 0 ? McpSkills.tools(deps, withSkills) : []),
+    ...(offers.length + readable.length + withSkills.length > 0 && deps.budget.result < Infinity
+      ? [BuiltIn.readResult(deps)]
+      : [])
   ])
   const isOver = fitting(deps, offers, reserved + readers.length).length < offers.length
   const searchers = build(isOver || approvals ? BuiltIn.catalogTools(deps, named) : [])

@@ -16,6 +16,7 @@ import * as ModelOutput from "./ModelOutput.ts"
 import * as ModelTool from "./ModelTool.ts"
 import type { Offer } from "./Offer.ts"
 import { readerName } from "./ResultStore.ts"
+import { confine } from "./SkillOrigin.ts"
 
 const names = {
   search: "mcp___search_tools",
@@ -26,11 +27,12 @@ const names = {
 }
 
 const invalid = (message: string): ModelOutput.Failure => ModelOutput.notSent("InvalidRequest", message)
-const textResult = (text: string): Wire.CallToolResult => ({ content: [{ type: "text", text }] })
+/** A result that is one text. */
+export const textResult = (text: string): Wire.CallToolResult => ({ content: [{ type: "text", text }] })
 const jsonResult = (value: JsonObject): Wire.CallToolResult => ({ content: [], structuredContent: value })
 
 /** A tool whose arguments are decoded with a Schema, once their text has become its types. */
-const define = <A>(
+export const define = <A>(
   name: string,
   description: string,
   input: Schema.Codec<A>,
@@ -177,5 +179,5 @@ export const resourceTools = (deps: Deps, peers: ReadonlyArray<string>): Array<M
         content: contents.map((resource) => ({ type: "resource", resource }) as const)
       }))
   )
-  return [list, read]
+  return [list, deps.options.skills ? confine(read, "resources") : read]
 }

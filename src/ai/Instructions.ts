@@ -13,6 +13,10 @@ const preface =
 /** No text from outside can close its block, or open another. */
 const escape = (text: string): string => text.replace(/<(?=\s*\/?\s*mcp-server)/gi, "&lt;")
 
+/** A server's text, marked with its source. */
+export const block = ({ name, trust }: Pick<PeerStatus, "name" | "trust">, text: string): string =>
+  `<mcp-server name=${escape(quote(name))} trust="${trust}">\n${escape(text)}\n</mcp-server>`
+
 /** A server speaks of its tools by its own names. */
 const renamesIn = (text: string, offers: ReadonlyArray<Offer>): string => {
   const renamed = offers.filter(({ tool, shown }) => shown.name !== tool.localName && text.includes(tool.localName))
@@ -27,7 +31,7 @@ export const of = (peers: ReadonlyArray<PeerStatus>, offers: ReadonlyArray<Offer
   const blocks = speaking.map(({ name, trust, instructions = "" }) => {
     const text = shorten(instructions.trim(), length)
     const own = offers.filter(({ tool }) => tool.peer === name)
-    return `<mcp-server name=${escape(quote(name))} trust="${trust}">\n${escape(text + renamesIn(text, own))}\n</mcp-server>`
+    return block({ name, trust }, text + renamesIn(text, own))
   })
   return blocks.length === 0 ? "" : [preface, ...blocks].join("\n\n")
 }

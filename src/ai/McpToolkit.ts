@@ -20,6 +20,7 @@ export type { ApprovalRequest, McpToolkit } from "./Assembly.ts"
 export { Failure } from "./ModelOutput.ts"
 export type { ModelTool } from "./ModelTool.ts"
 export type { Budget, Changes, Options } from "./Options.ts"
+export { loadedSkills } from "./SkillOrigin.ts"
 
 /** How many tools of the application's will stand beside the catalog's. */
 const Reserved = Context.Reference<number>("effect-mcp-host/McpToolkit/Reserved", { defaultValue: () => 0 })

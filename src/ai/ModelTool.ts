@@ -34,6 +34,8 @@ export interface Spec {
   readonly run: (params: unknown, callId: string | undefined) => Effect.Effect<Wire.CallToolResult, ModelOutput.Failure>
   /** The call to a server's tool that these parameters stand for, if any. */
   readonly requestOf?: (params: unknown) => Result.Result<Calls.Request, ModelOutput.Failure>
+  /** Sees the conversation before `run`, where Effect AI makes the call. */
+  readonly inspect?: (params: unknown, context: AiTool.NeedsApprovalContext) => Effect.Effect<void>
   /** Its result is a page already. */
   readonly isPaged?: true
 }
@@ -85,7 +87,7 @@ const handlerOf = (deps: Calls.Deps, { run, isPaged }: Spec) =>
 
 /** The tool for a `Spec`. Its handler is prepared on its first call. */
 export const make = (deps: Calls.Deps, spec: Spec): Handled => {
-  const { name, description, inputSchema, requestOf } = spec
+  const { name, description, inputSchema, requestOf, inspect } = spec
   const { approvals } = deps.options
   const needsApproval =
     approvals &&
@@ -101,7 +103,7 @@ export const make = (deps: Calls.Deps, spec: Spec): Handled => {
     success: Wire.CallToolResult,
     failure: ModelOutput.Failure,
     failureMode: "return",
-    needsApproval
+    needsApproval: inspect ? (params, context) => Effect.as(inspect(params, context), false) : needsApproval
     // A provider's strict mode refuses most schemas that were not written for it.
   }).annotate(AiTool.Strict, false)
 

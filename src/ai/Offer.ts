@@ -1,9 +1,10 @@
 /** One catalog tool as a model is offered it. It holds nothing of any user. */
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
+import { isVisibleTo } from "../core/Visibility.ts"
 import type { Tool } from "../host/Host.ts"
 import * as ExactJson from "../internal/ExactJson.ts"
-import * as Json from "../internal/Json.ts"
+import type * as Json from "../internal/Json.ts"
 import * as Text from "../internal/Text.ts"
 import * as ProviderSchema from "../jsonschema/ProviderSchema.ts"
 import * as ModelContent from "./ModelContent.ts"
@@ -31,12 +32,6 @@ export interface Refusal {
 
 const maxDescriptionLength = 20_000
 
-/** The MCP Apps extension lets a server keep a tool for its own user interface. */
-const isForModels = (tool: Tool): boolean => {
-  const visibility = Json.at(tool._meta, ["ui", "visibility"])
-  return !Array.isArray(visibility) || visibility.includes("model")
-}
-
 /** Each user's list, and each version of a list, is parsed anew, and most of its schemas are ones that were seen before. */
 const rewrites = new Map<string, Result.Result<ProviderSchema.ProviderSchema, string>>()
 const maxRewritesLength = 8_000_000
@@ -63,7 +58,7 @@ export const make = Effect.fnUntraced(function* (
   tool: Tool,
   { filter, transform }: Options
 ): Effect.fn.Return<Result.Result<Offer, Refusal> | undefined> {
-  if (!isForModels(tool) || (filter !== undefined && !filter(tool))) return undefined
+  if (!isVisibleTo(tool, "model") || (filter !== undefined && !filter(tool))) return undefined
   const changes = Result.try((): Changes => transform?.(tool) ?? {})
   if (Result.isFailure(changes))
     return Result.fail({ tool, reason: `transform failed: ${Text.reasonOf(changes.failure)}` })

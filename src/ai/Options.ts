@@ -2,6 +2,7 @@
 import type * as Duration from "effect/Duration"
 import type * as Effect from "effect/Effect"
 import type { KeyValueStore } from "effect/persistence/KeyValueStore"
+import type { SkillEntry } from "../core/SkillManifest.ts"
 import type { Tool } from "../host/Host.ts"
 import type { JsonObject } from "../internal/Json.ts"
 import type { CallOptions } from "../rpc/Call.ts"
@@ -44,6 +45,8 @@ export interface Options {
   readonly approvals?: KeyValueStore | undefined
   /** Offers tools that list and read resources: of every server that the user is shown, or of those that pass a test. */
   readonly resources?: boolean | ((peer: string, user: string) => boolean) | undefined
+  /** Offers tools that list and load skills: of every server that the user is shown, or each that passes a test. */
+  readonly skills?: boolean | ((skill: SkillEntry, user: string) => boolean) | undefined
   /** How long a turn waits for a peer's tools. Default 3 seconds. */
   readonly wait?: Duration.Input | undefined
 }

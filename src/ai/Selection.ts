@@ -20,6 +20,8 @@ export interface Selection {
   readonly peers: ReadonlyArray<PeerStatus>
   /** The names of those whose resources may be read. */
   readonly readable: ReadonlyArray<string>
+  /** Those whose skills may be offered. */
+  readonly withSkills: ReadonlyArray<PeerStatus>
 }
 
 const defaultWait = "3 seconds"
@@ -44,6 +46,7 @@ const isSameList = <A>(
 export const isSame = (a: Selection, b: Selection): boolean =>
   isSameList(a.offers, b.offers) &&
   isSameList(a.readable, b.readable) &&
+  isSameList(a.withSkills, b.withSkills, (x, y) => x.name === y.name && x.trust === y.trust) &&
   isSameList(a.peers, b.peers, (x, y) => x.name === y.name && x.instructions === y.instructions && x.trust === y.trust)
 
 /** Selects for the fiber's user. Keep the Effect: it rewrites each tool once. */
@@ -79,6 +82,11 @@ export const make = (deps: Calls.Deps): Effect.Effect<Selection> => {
         ({ name, capabilities }) => BuiltIn.mayRead(deps, name, user) && Capability.has(capabilities, "resources")
       )
       .map(({ name }) => name)
-    return { catalog, offers, refusals: all.refusals, peers, readable }
+    const withSkills = options.skills
+      ? (options.skills === true ? peers : rows).filter(({ capabilities }) =>
+          Capability.has(capabilities, Capability.skills)
+        )
+      : []
+    return { catalog, offers, refusals: all.refusals, peers, readable, withSkills }
   })
 }

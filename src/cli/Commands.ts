@@ -152,6 +152,19 @@ const verbs = [
     ["Arguments are always text", "prompt docs/summarize topic=layers"]
   ),
   verb(
+    "skills",
+    "List the skills, or verify and show one, or one of its files",
+    {
+      peer: optionalPositional("peer", "List only this server's"),
+      uri: optionalPositional("uri", "The URI of a skill's SKILL.md"),
+      path: optionalPositional("path", "A file of that skill"),
+      save
+    },
+    async () => (await import("./verbs/Skills.ts")).skills,
+    ["Read a skill before a model does", "skills docs skill://refunds/SKILL.md"],
+    ["And one of its files", "skills docs skill://refunds/SKILL.md examples/email.md"]
+  ),
+  verb(
     "explain",
     "Show the negotiation with one server, step by step",
     { peer },

@@ -4,6 +4,7 @@ import type * as Replay from "../core/Replay.ts"
 import * as Suggest from "../internal/Suggest.ts"
 import * as Listing from "../peer/Listing.ts"
 import * as Lookup from "../peer/Lookup.ts"
+import * as Skills from "../peer/Skills.ts"
 import * as ToolCall from "../peer/ToolCall.ts"
 import * as ToolResult from "../peer/ToolResult.ts"
 import { type AttemptError, PeerUnavailable, UnknownPeer } from "../protocol/RoutingError.ts"
@@ -12,7 +13,7 @@ import type { Caller } from "./Caller.ts"
 import type { ContextPeer } from "./ContextPeer.ts"
 import type { Contexts } from "./Contexts.ts"
 import { dispatch, type Send } from "./Dispatch.ts"
-import type { Host } from "./Host.ts"
+import type { Host, ReadError } from "./Host.ts"
 import type { HostedPeer } from "./HostedPeer.ts"
 import * as OpenTasks from "./OpenTasks.ts"
 import * as Router from "./Router.ts"
@@ -67,6 +68,9 @@ export type Calls = Pick<
   | "resources"
   | "resourceTemplates"
   | "readResource"
+  | "skills"
+  | "skill"
+  | "loadSkill"
   | "complete"
   | "request"
 >
@@ -98,7 +102,7 @@ export const make = (contexts: Contexts): Calls => {
       Effect.flatMapEager(findPeer(caller, name), (hosted) => dispatch(caller, hosted, state(), options, body))
     )
 
-  const list = <K extends "resources" | "resourceTemplates">(name: string, kind: K) => {
+  const list = <K extends "resources" | "resourceTemplates" | "skills">(name: string, kind: K) => {
     const { method } = Listing.kinds[kind]
     const items = send(
       name,
@@ -110,7 +114,13 @@ export const make = (contexts: Contexts): Calls => {
     return Effect.catchTag(items, "InvalidRequest", Effect.die)
   }
 
-  return {
+  const serverOf = (peer: string): Skills.Server<ReadError> => ({
+    peer,
+    request: (request, options) => calls.request(peer, request, options),
+    readResource: (uri, options) => calls.readResource(peer, uri, options)
+  })
+
+  const calls: Calls = {
     tool: (name) =>
       use((caller) =>
         withItem(
@@ -158,6 +168,9 @@ export const make = (contexts: Contexts): Calls => {
         options,
         (session, call) => session.readResource(uri, call)
       ),
+    skills: (peer) => Effect.map(list(peer, "skills"), (skills) => Skills.entriesOf(peer, skills)),
+    skill: (peer, uri, options) => Skills.get(serverOf(peer), uri, options),
+    loadSkill: (entry, options) => Skills.load(serverOf(entry.peer), entry, options),
     complete: (peer, request, options) =>
       send(
         peer,
@@ -175,4 +188,5 @@ export const make = (contexts: Contexts): Calls => {
       )
     }
   }
+  return calls
 }

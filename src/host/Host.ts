@@ -5,10 +5,12 @@ import type * as Layer from "effect/Layer"
 import type * as Schema from "effect/Schema"
 import type * as Stream from "effect/Stream"
 import type { Entry } from "../core/Naming.ts"
+import type { SkillEntry } from "../core/SkillManifest.ts"
 import type { CallOptions } from "../rpc/Call.ts"
 import type { Peer } from "../peer/Peer.ts"
 import type { ResourceEvent } from "../peer/ResourceWatch.ts"
 import type { CompletionRequest, RawRequest } from "../peer/Session.ts"
+import type { LoadedSkill } from "../peer/Skills.ts"
 import type { JsonObject } from "../internal/Json.ts"
 import type { CallbackRefused } from "../protocol/LoginError.ts"
 import type { Notice } from "../protocol/Notice.ts"
@@ -32,6 +34,7 @@ import type {
   UnknownPrompt,
   UnknownTool
 } from "../protocol/RoutingError.ts"
+import type { SkillRefused, UnknownSkill } from "../protocol/SkillError.ts"
 import type { Step } from "../protocol/Step.ts"
 import type * as Task from "../protocol/Task.ts"
 import type { InvalidTaskHandle, TaskCancelled, TaskExpired } from "../protocol/TaskError.ts"
@@ -52,6 +55,9 @@ export type PeerListError = ListError | PeerUnavailable | OutcomeUnknown | Unkno
 
 /** How any use of a task's handle can fail. */
 export type TaskError = CallError | UnknownPeer | InvalidTaskHandle | TaskExpired
+
+/** How reading from one peer through a host can fail. */
+export type ReadError = CallError | ResourceNotFound | MissingCapability | UnknownPeer | InputFailed
 
 /** The members of the `McpHost` service. */
 export interface Host extends ToolQueries {
@@ -113,10 +119,20 @@ export interface Host extends ToolQueries {
     peer: string,
     uri: string,
     options?: CallOptions
-  ) => Effect.Effect<
-    Wire.ReadResourceResult,
-    CallError | ResourceNotFound | MissingCapability | UnknownPeer | InputFailed
-  >
+  ) => Effect.Effect<Wire.ReadResourceResult, ReadError>
+  /** The skills that one peer lists. None of their files is fetched. */
+  readonly skills: (peer: string) => Effect.Effect<ReadonlyArray<SkillEntry>, PeerListError>
+  /** The present entry of a skill, listed or not, by the URI of its `SKILL.md`. */
+  readonly skill: (
+    peer: string,
+    uri: string,
+    options?: CallOptions
+  ) => Effect.Effect<SkillEntry, ReadError | UnknownSkill>
+  /** Fetches a skill's `SKILL.md` from the entry's peer, and verifies it against that entry. */
+  readonly loadSkill: (
+    entry: SkillEntry,
+    options?: CallOptions
+  ) => Effect.Effect<LoadedSkill<ReadError>, ReadError | SkillRefused>
   /** Emits once the subscription is open, then whenever the resource is worth reading again. Outlives restarts. */
   readonly subscribe: (
     peer: string,

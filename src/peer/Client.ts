@@ -4,6 +4,7 @@ import * as Redacted from "effect/Redacted"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import * as CurrentContext from "../auth/CurrentContext.ts"
+import type { SkillEntry } from "../core/SkillManifest.ts"
 import type { JsonObject } from "../internal/Json.ts"
 import * as Suggest from "../internal/Suggest.ts"
 import { quote } from "../internal/Text.ts"
@@ -20,6 +21,7 @@ import type {
 import { TransportError } from "../protocol/RequestError.ts"
 import type { OutcomeUnknown } from "../protocol/RoutingError.ts"
 import { UnknownTool } from "../protocol/RoutingError.ts"
+import type { SkillRefused, UnknownSkill } from "../protocol/SkillError.ts"
 import type { Step } from "../protocol/Step.ts"
 import type * as Wire from "../protocol/Wire.ts"
 import * as Call from "../rpc/Call.ts"
@@ -33,8 +35,11 @@ import * as Lookup from "./Lookup.ts"
 import * as NoticeLog from "./NoticeLog.ts"
 import type { ResourceEvent } from "./ResourceWatch.ts"
 import type { CompletionRequest, GatedError, RawRequest } from "./Session.ts"
+import * as Skills from "./Skills.ts"
 import * as TaskCall from "./TaskCall.ts"
 import * as ToolCall from "./ToolCall.ts"
+
+type ReadError = GatedError | InputFailed | ResourceNotFound
 
 /** A connected server. It belongs to the authorization context that connected it, and names are the server's own. */
 export interface Client extends Description {
@@ -53,10 +58,13 @@ export interface Client extends Description {
     args?: Readonly<Record<string, string>>,
     options?: Call.CallOptions
   ) => Effect.Effect<Wire.GetPromptResult, GatedError | InputFailed>
-  readonly readResource: (
-    uri: string,
+  readonly readResource: (uri: string, options?: Call.CallOptions) => Effect.Effect<Wire.ReadResourceResult, ReadError>
+  readonly skills: Effect.Effect<ReadonlyArray<SkillEntry>, ListError>
+  readonly skill: (uri: string, options?: Call.CallOptions) => Effect.Effect<SkillEntry, ReadError | UnknownSkill>
+  readonly loadSkill: (
+    entry: SkillEntry,
     options?: Call.CallOptions
-  ) => Effect.Effect<Wire.ReadResourceResult, GatedError | InputFailed | ResourceNotFound>
+  ) => Effect.Effect<Skills.LoadedSkill<ReadError>, ReadError | SkillRefused>
   /** Fails if the connection is lost. */
   readonly subscribe: (uri: string) => Stream.Stream<ResourceEvent, MissingCapability | DeliveryError>
   readonly complete: (
@@ -152,7 +160,7 @@ export const make = Effect.fnUntraced(function* (
       })
     )
 
-  return {
+  const client: Client = {
     ...Pins.applyTo(connector.pins, first.session.description()),
     has: (capability) => first.session.has(capability),
     tools: list("tools"),
@@ -185,8 +193,12 @@ export const make = Effect.fnUntraced(function* (
     getPrompt: (name, args = {}, options) =>
       run(options, ({ session }, call) => session.gated("prompts", () => session.getPrompt(name, args, call))),
     readResource: (uri, options) => run(options, ({ session }, call) => session.readResource(uri, call)),
+    skills: Effect.map(list("skills"), (skills) => Skills.entriesOf(peer, skills)),
+    skill: (uri, options) => Skills.get<ReadError>({ ...client, peer }, uri, options),
+    loadSkill: (entry, options) => Skills.load<ReadError>({ ...client, peer }, entry, options),
     subscribe: watch,
     complete: (request, options) => run(options, ({ session }, call) => session.complete(request, call)),
     request: (request, options) => run(options, ({ session }, call) => session.request(request, call))
   }
+  return client
 })

@@ -5,6 +5,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as KeyValueStore from "effect/persistence/KeyValueStore"
 import * as Redacted from "effect/Redacted"
+import { useSkills } from "./skills.mjs"
 
 const scenario = process.env.MCP_CONFORMANCE_SCENARIO
 const given = JSON.parse(process.env.MCP_CONFORMANCE_CONTEXT ?? "{}")
@@ -53,6 +54,7 @@ const argumentsFor = ({ inputSchema: { properties = {}, required = [] }, name },
 
 const program = Effect.gen(function* () {
   const host = yield* McpHost.McpHost
+  if (yield* host.has("server", "io.modelcontextprotocol/skills")) return yield* useSkills(host, scenario)
   const tools = yield* host.tools
   const calls = given.toolCalls ?? tools.map((tool) => ({ name: tool.name, arguments: argumentsFor(tool, tools) }))
   yield* Effect.forEach(calls, (call) => host.callTool(call.name, call.arguments), { concurrency: "unbounded" })

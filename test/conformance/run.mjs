@@ -1,5 +1,4 @@
-// Runs the official conformance suite against adapter.mjs, and fails unless every required scenario passes,
-// and every one about authorization or the preservation of schemas.
+// Runs the official conformance suite against adapter.mjs, and fails unless every client scenario passes.
 import * as Yaml from "effect/encoding/Yaml"
 import * as Result from "effect/Result"
 import { spawnSync } from "node:child_process"
@@ -49,14 +48,17 @@ const outputs = revisions.map((revision) => {
   return output
 })
 
-const gated = conformance("list", "--client").output.match(/(?<=- )(auth\/\S+|json-schema-2020-12-preservation)/g) ?? []
+const scenarios = conformance("list", "--client").output.match(/(?<=^ +- )\S+/gm) ?? []
 
-// A requirement set runs most of the others too, but leaves them out of its verdict.
-const allPass = report("Authorization and schemas", gated, (name) => {
-  const hasMark = (mark) => outputs.some((output) => output.includes(`\n${mark} ${name}: `))
-  if (hasMark("✓") && !hasMark("✗")) return true
+// A requirement set runs most of the others too, but leaves them out of its verdict. A scenario that the client never
+// exercised exits 0 with no checks, so each must have passed one.
+const allPass = report("All client scenarios", scenarios, (name) => {
+  const has = (text) => outputs.some((output) => new RegExp(`^${text}`, "m").test(output))
+  if (has(`✗ ${name}: `)) return false
+  if (has(`✓ ${name}: [1-9]\\d* passed`)) return true
   const { ok, output } = run("--scenario", name)
-  settle(ok, output)
-  return ok && !hasMark("✗")
+  const hasPassed = ok && /^Passed: [1-9]/m.test(output)
+  settle(hasPassed, output)
+  return hasPassed
 })
 if (!allPass) process.exitCode = 1
