@@ -174,7 +174,9 @@ export const make = ({ target, rpc, handlers, notice }: Era.EraDeps): Responder 
           due.forEach(serveForTask)
         })
       )
-      return () => void (followed.get(taskId) === call && followed.delete(taskId))
+      return () => {
+        if (followed.get(taskId) === call) followed.delete(taskId)
+      }
     },
     isAnswering: () => working.size > 0,
     cancel: (id) => {

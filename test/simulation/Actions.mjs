@@ -38,15 +38,17 @@ export const invoke = (world, member, context, name, { isPlain = false, isLinger
   const totalMs = isPlain ? World.totalMs : dice.pick([300, 3000, 9000, 20_000])
   const rounds = isPlain ? 0 : dice.pick(isLingering ? [0, 1] : [0, 0, 0, 0, 0, 1, 2, 4])
   const { layer, denied } = Policies.make(world, isPlain ? 0 : 0.1)
-  const details = { context, login, denied, name, totalMs, isRead, isLingering, isSafe: isRead || idempotent }
+  const details = { context, login, denied, name, totalMs, isRead, isPlain, isLingering, isSafe: isRead || idempotent }
   return world.start(`${member} ${name}`, details, (call) => {
     const expectOwn = (token) => token === call.token || world.fail("correlation", `${call.label} got ${token}'s reply`)
-    call.check = ({ token }) => expectOwn(token)
+    call.check = (result) => (member === "startTask" ? (call.handle = result) : expectOwn(result.token))
     const options = {
       idempotent,
       totalTimeout: totalMs,
       meta: dice.chance(0.1) ? forged : undefined,
-      onProgress: dice.chance(0.3) ? ({ message }) => Effect.sync(() => expectOwn(message)) : undefined
+      onProgress: dice.chance(0.3)
+        ? ({ message }) => Effect.sync(() => call.attempts.at(-1)?.isTask || expectOwn(message))
+        : undefined
     }
     return Effect.provide(host[member](name, { token: call.token, rounds }, options), layer)
   })
@@ -111,6 +113,32 @@ const befall = (action) => (world) => {
 
 const actions = {
   "call a tool": [20, invokeAny("callTool")],
+  "take up a task": [
+    2,
+    (world) => {
+      const { dice, host } = world
+      const begun = dice.pick([...world.calls.values()].filter(({ handle }) => handle !== undefined))
+      if (begun === undefined) return invoke(world, "startTask", dice.pick(world.contexts), `${somePeer(world)}/save`)
+      const [context, member] = [
+        dice.pick([begun.context, ...world.contexts]),
+        dice.pick(["awaitTask", "awaitTask", "cancelTask"])
+      ]
+      const check = (result) => {
+        world.count("tasks taken up")
+        if (context !== begun.context) world.fail("privacy", `"${context}" used a task of ${begun.label}`)
+        if (result !== undefined && result.token !== begun.token)
+          world.fail("correlation", `${begun.label}'s handle led to ${result.token}`)
+      }
+      // The scripted servers do not bind a task to a token, as a real one would.
+      const details = {
+        context,
+        login: context === begun.context ? begun.login : undefined,
+        totalMs: World.totalMs,
+        check
+      }
+      world.start(`${member} of ${begun.token}`, details, () => host[member](begun.handle))
+    }
+  ],
   "get a prompt": [3, invokeAny("getPrompt")],
   "call one peer three times at once": [
     3,

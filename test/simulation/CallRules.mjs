@@ -44,9 +44,17 @@ export const arrived = (world, peer, { method, params }, details) => {
   }
   if (peer.user !== undefined) world.count("calls to a user's own peer")
   leads(world, call.context, method === "tools/call" ? "tools" : "prompts", call.name, peer.name, params.name)
+  if (call.attempts.some(({ isTask, isHeard }) => isTask && isHeard))
+    world.fail("at most once", `${call.label} was sent again after it became a task`)
   if (lost === undefined) return
   world.count("replays")
   if (!lost.isSafe || !attempt.isSafe) world.fail("at most once", `${call.label} was sent again, and may have run`)
+}
+
+/** The host is about to be given the reply to a tool call. */
+export const answered = (world, peer, id) => {
+  for (const { attempts } of world.running)
+    for (const attempt of attempts) attempt.isHeard ||= attempt.peer === peer && attempt.id === id
 }
 
 /** What a caller has begun may go on for this long after it has left: a negotiation with its retries, and a listing. */
@@ -61,6 +69,7 @@ export const tokenSent = (world, { context, token }, method) => {
 }
 
 const checkError = (world, call, error) => {
+  call.handle = error.task
   world.count(`ended in ${error._tag}`)
   if (!(error instanceof (exported.get(error._tag) ?? Function)) || !error.message) {
     return world.fail("typed errors", `${call.label} failed with ${String(error)}`)

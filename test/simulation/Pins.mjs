@@ -10,6 +10,7 @@ export const make = ({ dice }, peerNames) => ({
       peer,
       localName,
       inputSchema: { type: "object" },
+      ...(localName === "save" && { execution: { taskSupport: "required" } }),
       annotations: { readOnlyHint: localName === "look" && dice.chance(0.7) }
     }))
   )

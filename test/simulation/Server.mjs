@@ -95,7 +95,17 @@ export const make = (world, { name, kind, era, tools, user }) => {
       yield* pause()
       if (misbehaves(2.5)) return kind === "http" && dice.chance(0.8) ? Reply.drop : crash
       if (misbehaves()) return dice.pick([loss(), Reply.error(-32603, own)])
-      return Reply.result({ ...respond(own), token })
+      const result = Reply.result({ ...respond(own), token })
+      const mayBeTask = attempt.isModern
+        ? request.method === "tools/call" && dice.chance(0.2)
+        : request.params.task !== undefined
+      if (!mayBeTask) return result
+      world.count("tasks")
+      attempt.isTask = true
+      const question = { method: "elicitation/create", params: form(Privacy.mark(request.context)) }
+      const steps = Array.from({ length: dice.below(4) }, () => (dice.chance(0.3) && !call.isPlain ? question : token))
+      const ending = (answers) => (Privacy.check(world, request, "an answer to a task's question", answers), result)
+      return Reply.task({ steps, result: misbehaves() ? undefined : ending, pollIntervalMs: dice.pick([0, 100, 1000]) })
     })
 
   const read = Effect.fnUntraced(function* (request) {
@@ -111,6 +121,7 @@ export const make = (world, { name, kind, era, tools, user }) => {
   const tool = (local) => ({
     name: local,
     inputSchema: {},
+    ...(local === "save" && { execution: { taskSupport: "required" } }),
     annotations: { readOnlyHint: local === "look" && state.vouches }
   })
   const ttlMs = dice.pick([0, 3000, 600_000])
@@ -130,6 +141,7 @@ export const make = (world, { name, kind, era, tools, user }) => {
     // A server that replaces this one is taken for it, and so finds its saved lists.
     name: kind,
     kind,
+    tasks: true,
     ttlMs,
     pageSize: dice.pick([Infinity, Infinity, 3]),
     on: {
@@ -140,6 +152,8 @@ export const make = (world, { name, kind, era, tools, user }) => {
       "resources/list": unreliable,
       "subscriptions/listen": unreliable,
       "resources/subscribe": unreliable,
+      "tasks/get": unreliable,
+      "tasks/update": unreliable,
       "resources/read": read,
       "tools/call": work((text) => ({ content: [{ type: "text", text }] })),
       "prompts/get": work((text) => ({ messages: [{ role: "user", content: { type: "text", text } }] }))

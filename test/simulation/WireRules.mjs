@@ -122,6 +122,7 @@ export const make = (world, peer, opener) => {
       const id = origin ?? Number(line.id)
       const method = unanswered.get(id)
       unanswered.delete(id)
+      if (method === "tools/call" && line.id === id) CallRules.answered(world, peer, id)
       if (method?.endsWith("/list") && line.result !== undefined) {
         const audience = line.result.cacheScope === "public" ? "public" : senders.get(id).context
         const table = audience === "public" ? peer.definitions : definitions

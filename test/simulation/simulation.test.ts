@@ -15,6 +15,8 @@ const exercised = [
   "ended in UncertainName",
   "ended in CallDenied",
   "ended in ToolWithheld",
+  "tasks",
+  "tasks taken up",
   "pinned tools seen",
   "saved entries read",
   "idle peers with a saved list",
