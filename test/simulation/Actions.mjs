@@ -115,10 +115,13 @@ const actions = {
   "call a tool": [20, invokeAny("callTool")],
   "take up a task": [
     2,
-    (world) => {
+    async (world) => {
       const { dice, host } = world
+      const peer = [...world.peers.values()].find(({ server }) => server.state.tools.includes("save"))
+      invoke(world, "startTask", dice.pick(world.contexts), `${peer?.name}/save`)
+      await world.advance(dice.pick([0, 1100]))
       const begun = dice.pick([...world.calls.values()].filter(({ handle }) => handle !== undefined))
-      if (begun === undefined) return invoke(world, "startTask", dice.pick(world.contexts), `${somePeer(world)}/save`)
+      if (begun === undefined) return
       const [context, member] = [
         dice.pick([begun.context, ...world.contexts]),
         dice.pick(["awaitTask", "awaitTask", "cancelTask"])

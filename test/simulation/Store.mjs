@@ -22,14 +22,22 @@ export const make = (world) => {
       dice.chance(world.faultRate) ? Effect.fail(new Error("out of order")) : Effect.sync(run)
     )
   const get = (key) => {
+    unread.delete(key)
     if (map.has(key)) world.count("saved entries read")
     return dice.chance(world.faultRate) ? map.get(key)?.slice(0, -9) : map.get(key)
   }
-  const pause = Effect.suspend(() => (dice.chance(world.faultRate) ? Effect.sleep(dice.pick([50, 6000])) : Effect.void))
+  // A key that could not be read is read again before a write, which a closing host waits for. That is never slow here.
+  const unread = new Set()
+  const pause = (key) =>
+    Effect.suspend(() => {
+      const isSlow = !unread.has(key) && dice.chance(world.faultRate)
+      unread.add(key)
+      return isSlow ? Effect.sleep(dice.pick([50, 6000])) : Effect.void
+    })
   return KeyValueStore.makeStringOnly({
     get: (key) =>
       Effect.andThen(
-        pause,
+        pause(key),
         unreliable(() => get(key))
       ),
     set: (key, value) => unreliable(() => void map.set(key, value)),
