@@ -82,7 +82,7 @@ export const make = (contexts: Contexts): Calls => {
   const awaiting: typeof ToolCall.awaiting = {
     isDetached: false,
     onTask: (task, session, call) =>
-      session.tasks.result(task, call, OpenTasks.register(contexts, call.owner as ContextPeer, session, task))
+      session.tasks.result(task, call, OpenTasks.register(contexts, call.owner as ContextPeer, session, task, call))
   }
 
   const callTool = (query: Router.Query<"tools">, route: Router.Route, args: object) => {

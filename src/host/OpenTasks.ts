@@ -2,7 +2,7 @@
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import type { Session } from "../peer/Session.ts"
-import type { OpenTask } from "../rpc/Call.ts"
+import type { Call, OpenTask } from "../rpc/Call.ts"
 import type { ContextPeer } from "./ContextPeer.ts"
 import type { Contexts } from "./Contexts.ts"
 import * as TaskHandles from "./TaskHandles.ts"
@@ -32,13 +32,14 @@ export const register = (
   contexts: Contexts,
   peer: ContextPeer,
   session: Session,
-  task: OpenTask
+  task: OpenTask,
+  call: Call
 ): Effect.Effect<void> =>
   Effect.suspend(() => {
     if (task.handle !== undefined) return Effect.void
     if (peer.hosted.connector.transport.kind === "stdio" || session.description().era === "legacy")
       peer.fork(keepConnection(contexts, peer, session, task))
-    return Effect.map(TaskHandles.make(peer, { tool: task.tool.name, taskId: task.id }), (handle) => {
+    return Effect.map(TaskHandles.make(peer, { tool: task.tool.name, taskId: task.id }, call), (handle) => {
       task.handle = handle
     })
   })

@@ -38,10 +38,10 @@ export const make = (
           const capability = tool && session.lacksForTask(tool)
           if (capability !== undefined) return yield* new MissingCapability({ peer: call.peer, capability })
           const onTask = (task: Call.OpenTask) =>
-            Effect.as(OpenTasks.register(contexts, peer, session, task), undefined)
+            Effect.as(OpenTasks.register(contexts, peer, session, task, call), undefined)
           const result = yield* ToolCall.attempt(toolCall, tools, session, call, { isDetached: true, onTask })
           if (result === undefined) return call.task?.handle as Handle
-          return { ...(yield* TaskHandles.make(peer, { tool: route.localName, taskId: "" })), result }
+          return { ...(yield* TaskHandles.make(peer, { tool: route.localName, taskId: "" }, call)), result }
         })
         return dispatch(caller, route.hosted, toolCall, route.options, send)
       })

@@ -3,8 +3,10 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import { KeyValueStore } from "effect/persistence/KeyValueStore"
 import * as Digest from "../internal/Digest.ts"
+import * as Timer from "../internal/Timer.ts"
 import { maxWaitMs } from "../peer/ListSync.ts"
 import type { Handle } from "../protocol/Task.ts"
+import type { Call } from "../rpc/Call.ts"
 import type { ContextPeer } from "./ContextPeer.ts"
 
 type Fields = Pick<Handle, "tool" | "taskId">
@@ -39,11 +41,11 @@ const loadOrSave = Effect.fnUntraced(function* (store: KeyValueStore) {
 const storeOf = ({ hosted }: ContextPeer): KeyValueStore | undefined =>
   Context.getOrUndefined(hosted.connector.services, KeyValueStore)
 
-const signingKey = (peer: ContextPeer): Effect.Effect<Key> => {
+const signingKey = (peer: ContextPeer, { clock, expiresAt }: Call): Effect.Effect<Key> => {
   const store = storeOf(peer)
   if (peer.user === undefined) return Effect.succeed(operatorKey)
   if (store === undefined || stored.has(store)) return Effect.succeed((store && stored.get(store)) ?? processKey())
-  return Effect.timeout(loadOrSave(store), maxWaitMs).pipe(
+  return Effect.timeout(loadOrSave(store), Math.max(0, Math.min(maxWaitMs, expiresAt - Timer.now(clock)))).pipe(
     Effect.tap((key) => Effect.sync(() => stored.set(store, key))),
     Effect.catchCause(() =>
       Effect.sync(() => {
@@ -75,8 +77,8 @@ const signatureOf = (
 }
 
 /** The handle of a task that this user began on this peer. */
-export const make = (peer: ContextPeer, fields: Fields): Effect.Effect<Handle> =>
-  signingKey(peer).pipe(
+export const make = (peer: ContextPeer, fields: Fields, call: Call): Effect.Effect<Handle> =>
+  signingKey(peer, call).pipe(
     Effect.flatMap((key) => signatureOf(key, peer, fields)),
     Effect.map((signature) => ({ version: 1, peer: peer.hosted.name, ...fields, signature }))
   )
