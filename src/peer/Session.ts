@@ -1,27 +1,22 @@
 /** A negotiated connection to one server, in either era: its methods, gated by its capabilities and cached. */
 import * as Effect from "effect/Effect"
-import * as Predicate from "effect/Predicate"
-import * as Result from "effect/Result"
-import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import * as Capability from "../core/Capability.ts"
-import * as Decode from "../internal/Decode.ts"
 import type { Description } from "../protocol/Description.ts"
 import type { JsonObject } from "../internal/Json.ts"
 import * as Json from "../internal/Json.ts"
 import type { IdentityMismatch } from "../protocol/NegotiationError.ts"
 import { Code } from "../protocol/JsonRpc.ts"
 import type { ListKind } from "../protocol/Notice.ts"
-import type { DeliveryError, InputFailed, InvalidOutput, RequestError } from "../protocol/RequestError.ts"
-import {
-  InvalidRequest,
+import type {
+  DeliveryError,
+  InputFailed,
+  InvalidOutput,
   InvalidResult,
-  MissingCapability,
-  ResourceNotFound,
-  type TransportError
+  RequestError
 } from "../protocol/RequestError.ts"
-import { quote } from "../internal/Text.ts"
-import * as Wire from "../protocol/Wire.ts"
+import { InvalidRequest, MissingCapability, ResourceNotFound, type TransportError } from "../protocol/RequestError.ts"
+import type * as Wire from "../protocol/Wire.ts"
 import type { Owner } from "../rpc/Owner.ts"
 import * as Call from "../rpc/Call.ts"
 import type { Fetched } from "./Cache.ts"
@@ -31,6 +26,7 @@ import type { Operation } from "../era/Era.ts"
 import type { Negotiated } from "./Negotiated.ts"
 import * as Listing from "./Listing.ts"
 import { type Reason, Rediscovery } from "./Rediscovery.ts"
+import * as Results from "./Results.ts"
 import { TaskCalls } from "./TaskCall.ts"
 import * as ToolResult from "./ToolResult.ts"
 
@@ -61,36 +57,9 @@ export interface TaskUse<A, E> {
 /** How a request fails that is only sent to a server which declared the capability for it. */
 export type GatedError = RequestError | MissingCapability
 
-const decodePrompt = Decode.make(Wire.GetPromptResult)
-const decodeRead = Decode.make(Wire.ReadResourceResult)
-const decodeCompletion = Decode.make(Schema.Struct({ completion: Wire.Completion }))
 const notFoundCodes: ReadonlySet<number> = new Set([Code.invalidParams, Code.legacyResourceNotFound])
 const ownMethods =
   /^(initialize$|(server|tools|prompts|resources|subscriptions|completion|logging|tasks|notifications)\/)/
-
-/** The result, unless it is of a type that the request did not ask for. */
-const completed = (
-  { peer }: Call.Call,
-  method: string,
-  result: JsonObject
-): Effect.Effect<JsonObject, InvalidResult> => {
-  const type = result.resultType ?? "complete"
-  if (type === "complete") return Effect.succeed(result)
-  const detail = `its resultType is ${Predicate.isString(type) ? quote(type) : "no string"}`
-  return Effect.fail(new InvalidResult({ peer, method, detail }))
-}
-
-const decoded = <A>(
-  call: Call.Call,
-  method: string,
-  decode: Decode.Decoder<A>,
-  result: JsonObject
-): Effect.Effect<A, InvalidResult> =>
-  Effect.flatMapEager(completed(call, method, result), () =>
-    Effect.fromResult(
-      Result.mapError(decode(result), (detail) => new InvalidResult({ peer: call.peer, method, detail }))
-    )
-  )
 
 /** The methods of a connected server. Each takes the call that it is a part of. */
 export class Session {
@@ -219,7 +188,7 @@ export class Session {
     const own = { name: tool.name, arguments: args }
     const operation = { method: "tools/call", params: wasAsked ? { ...own, ...era.tasks().params } : own, tool }
     const read = (result: JsonObject) =>
-      Effect.flatMapEager(completed(call, "tools/call", result), () =>
+      Effect.flatMapEager(Results.completed(call, "tools/call", result), () =>
         ToolResult.read(call.peer, tool, result, call.owner.notice)
       )
     return Effect.flatMap(this.#requestWithInput(operation, call), (result) =>
@@ -245,7 +214,7 @@ export class Session {
   ): Effect.Effect<Wire.GetPromptResult, RequestError | InputFailed> {
     return Effect.flatMap(
       this.#requestWithInput({ method: "prompts/get", params: { name, arguments: args } }, call),
-      (result) => decoded(call, "prompts/get", decodePrompt, result)
+      (result) => Results.prompt(call, result)
     )
   }
 
@@ -279,7 +248,7 @@ export class Session {
     const method = "completion/complete"
     const send = () =>
       Effect.flatMap(this.#request({ method, params: { ...params } }, call), (result) =>
-        Effect.mapEager(decoded(call, method, decodeCompletion, result), ({ completion }) => completion)
+        Effect.mapEager(Results.completion(call, result), ({ completion }) => completion)
       )
     if (this.description().protocolVersion !== "2024-11-05") return this.gated("completions", send)
     // That revision has no way to declare completion, so only the answer tells.
@@ -313,7 +282,7 @@ export class Session {
   #request(operation: Operation, call: Call.Call): Effect.Effect<JsonObject, RequestError> {
     const { era, telemetry } = this.#connection
     return Effect.flatMap(telemetry.operation(operation, era.description(), call, era.request), (result) =>
-      completed(call, operation.method, result)
+      Results.completed(call, operation.method, result)
     )
   }
 
@@ -328,7 +297,7 @@ export class Session {
     call: Call.Call
   ): Effect.Effect<Fetched<Wire.ReadResourceResult>, RequestError | InputFailed> {
     return Effect.flatMap(this.#requestWithInput({ method: "resources/read", params: { uri } }, call), (result) =>
-      Effect.mapEager(decoded(call, "resources/read", decodeRead, result), (value) => ({
+      Effect.mapEager(Results.resource(call, result), (value) => ({
         value,
         weight: call.reply.length,
         // A result that took somebody's input is for that call alone.

@@ -16,7 +16,7 @@ import type { Negotiated } from "./Negotiated.ts"
 import * as ToolResult from "./ToolResult.ts"
 
 /** How long a caller that gives up waits for its task to be cancelled. The request goes on after that. */
-const cancelWait = "1 second"
+const cancelWaitMs = 1000
 
 /** A task of which nothing has been heard yet. */
 export const open = (id: string, tool: Wire.Tool, isDetached: boolean): Call.OpenTask => ({
@@ -92,7 +92,9 @@ export class TaskCalls {
     call: Call.Call,
     first = Effect.void
   ): Effect.Effect<Wire.CallToolResult, Tasks.ResultError | InvalidOutput> {
-    const abandon = Effect.suspend(() => (task.isDetached ? Effect.void : this.abandon(task, call)))
+    const abandon = Effect.suspend(() =>
+      task.isDetached ? Effect.void : Effect.ignore(Call.bounded(call, "tasks/cancel", this.abandon(task, call)))
+    )
     return Effect.andThen(first, this.#connection.era.tasks().result(task, call)).pipe(
       Effect.tapErrorTag(["InputFailed", "LimitExceeded", "InvalidResult"], () => abandon),
       Effect.onInterrupt(() => abandon),
@@ -146,7 +148,7 @@ export class TaskCalls {
     task.isOver = true
     const own = Call.make(target, call.services, call.owner, call.idleMs, call.idleMs)
     const fiber = rpc.fork(Effect.ignore(this.cancel(task, own)))
-    return Effect.asVoid(Effect.timeoutOption(Fiber.await(fiber), cancelWait))
+    return Effect.asVoid(Effect.timeoutOption(Fiber.await(fiber), cancelWaitMs))
   }
 
   #collect({ id }: Call.OpenTask): void {
