@@ -1,6 +1,6 @@
 /**
  * Words that stand for one another where tools are described and asked for, in English and Chinese, which most tools
- * are described in. One line is one group.
+ * are described in. One line is one group. It is for words that mean the same, not for those of one topic.
  */
 import { makeSplitter } from "./Terms.ts"
 
@@ -30,15 +30,15 @@ monitor track watch 监控
 merge combine join 合并
 login authenticate signin 登录
 directory folder dir 目录
-document doc docx pdf 文档
+document doc 文档
 documentation docs manual reference
 spreadsheet excel xlsx sheet workbook 表格
 presentation slide powerpoint ppt pptx deck 演示 幻灯
 image picture photo img photograph 图片 图像
-video clip youtube footage 视频
+video clip footage 视频
 audio sound voice speech 音频 语音
-music song playlist album 音乐
-movie film tv cinema 电影
+music song 音乐
+movie film 电影
 chart graph plot diagram visualization 图表
 web website webpage site url internet online 网页 网站
 url link 链接
@@ -57,40 +57,28 @@ config configuration setting preference 配置
 info information detail metadata 信息 详情
 user account profile 用户
 error exception failure 错误
-weather forecast temperature rain 天气
-map location place address geocode coordinates 地图 地址 位置
-route direction navigation 路线 导航
-travel trip vacation holiday itinerary tour 旅游 旅行
-hotel accommodation lodging 酒店
-flight airline airport 航班
-restaurant dining food 餐厅 美食
-recipe cook meal dish 菜谱
-car vehicle automobile 汽车
-house home property apartment estate
-job career hiring employment 招聘
-train rail railway 火车 列车
-resume cv
-company business corporation firm 公司 企业
-buy purchase shop shopping product 购物 商品 产品
-price cost 价格
-discount coupon deal 优惠
-stock equity ticker invest 股票 投资
-finance financial money 金融 财经
-currency forex exchange 汇率
-crypto cryptocurrency bitcoin blockchain
-news headline article 新闻 资讯 文章
-latest recent current today 最新 当前
-trending popular hot top 热门 热榜 排行
-paper research academic scholarly publication study 论文 研究
-learn course education study lesson 学习 课程
-book novel 图书 书籍
-law legal regulation legislation 法律
-health medical medicine clinical 健康 医疗
-fitness workout exercise
-game play gaming 游戏
 file 文件
 time date clock 时间 日期
-technology tech 科技 技术`
+latest recent current 最新 当前
+weather forecast 天气
+map location place address 地图 地址 位置
+route direction navigation 路线 导航
+travel trip journey vacation holiday 旅游 旅行
+hotel accommodation lodging 酒店
+car vehicle automobile 汽车
+house home apartment 房屋
+job career employment 招聘
+company business corporation firm 公司 企业
+buy purchase shop 购物 购买
+price cost 价格
+stock equity 股票
+finance financial money 金融
+crypto cryptocurrency
+news headline 新闻
+paper research study 论文 研究
+learn course education lesson 学习 课程
+law legal legislation 法律
+health medical medicine 健康 医疗`
 
 const split = makeSplitter()
 const related = new Map<string, ReadonlyArray<string>>()

@@ -40,7 +40,7 @@ describe("searchTools", () => {
     ["codecs", "export"],
     ["天気", "ja"],
     ["火车票", "zh"],
-    ["railway", "zh"],
+    ["删除目录", "remove_directory"],
     ["환율", "ko"],
     ["отправить сообщение", "ru"],
     ["RESUME", "fr"],
