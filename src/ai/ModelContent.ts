@@ -112,15 +112,27 @@ const structuredText = ({ content, structuredContent }: Wire.CallToolResult): st
   return shown === undefined ? undefined : ExactJson.stringify(shown)
 }
 
+/** Lines as MIME and PEM wrap them, also within JSON text. */
+const wrappedRun =
+  /(?:(?<![A-Za-z0-9+/\\])|(?<=\\n))(?:[A-Za-z0-9+/]{64}(?:[A-Za-z0-9+/]{12})?(?:\r?\n|(?:\\r)?\\n))+(?:[A-Za-z0-9+/]{1,76}=*(?![^\r\n"\\]))?/g
+/** In either alphabet: the one for URLs has `-` and `_`. */
+const longRun = /(?<![\w+/-])[\w+/-]{64}[\w+/-]*=*/g
 const base64Run = /(?<=;base64,)[A-Za-z0-9+/]+=*|(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{64}[A-Za-z0-9+/]*=*/g
 
-/** A run in one case is more likely hexadecimal, or a sequence of some other kind. */
+/** A run that lacks digits or either case is more likely hexadecimal, or a sequence such as a gene's. */
+const omitIfLong = (run: string): string => {
+  if (run.length < minBase64Length) return run
+  const signs = run.replace(/\\[rn]/g, "")
+  return [/[a-z]/, /[A-Z]/, /\d/].every((kind) => kind.test(signs)) ? omitted(run) : run
+}
+
 const withoutBase64 = (value: string, files: ReadonlySet<string | undefined>): string =>
-  value.replace(base64Run, (run, at: number) => {
-    const isData = run.length >= 64 && value.endsWith(";base64,", at)
-    const isLong = run.length >= minBase64Length && /[a-z]/.test(run) && /[A-Z]/.test(run)
-    return isData || isLong || files.has(run) ? omitted(run) : run
-  })
+  value
+    .replace(wrappedRun, omitIfLong)
+    .replace(base64Run, (run, at: number, whole: string) =>
+      (run.length >= 64 && whole.endsWith(";base64,", at)) || files.has(run) ? omitted(run) : run
+    )
+    .replace(longRun, omitIfLong)
 
 /** The parts for a result. `_meta` is not for the model. */
 export const parts = (result: Wire.CallToolResult): Array<Part> => {

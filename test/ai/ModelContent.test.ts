@@ -53,8 +53,21 @@ describe("ModelContent", () => {
     ])
   })
 
+  it.each([
+    [76, "\r\n"],
+    [64, "\n"]
+  ])("shows no Base64 that is wrapped at %i, or is in the alphabet for URLs", (width, end) => {
+    const bytes = randomBytes(6001)
+    const mail = `Body:${end}${bytes.toString("base64").replace(RegExp(`.{${width}}`, "g"), `$&${end}`)}${end}The end`
+    const structuredContent = { mail, raw: bytes.toString("base64url") }
+    expect(shown({ content: [text(`> ${mail}`)], structuredContent }).replace(/\[\d+ .*?\]/g, "…")).toBe(
+      `> Body:${end}…${end}The end\n${JSON.stringify({ mail: `Body:${end}…${end}The end`, raw: "…" })}`
+    )
+  })
+
   it("keeps a cursor, and a long run that is not Base64", () => {
-    const kept = `${randomBytes(900).toString("base64")} ${randomBytes(5000).toString("hex")}`
+    const digests = Array.from({ length: 100 }, () => randomBytes(32).toString("hex")).join("\n")
+    const kept = `${randomBytes(900).toString("base64")} ${randomBytes(5000).toString("hex")} ${"ACgt".repeat(2000)} ${digests}`
     expect(shown({ content: [text(kept)] })).toBe(kept)
   })
 
