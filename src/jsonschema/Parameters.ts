@@ -34,6 +34,27 @@ const maxParts = 200
 const maxWork = 200_000
 const plainTypes = ["string", "number", "integer", "boolean", "null"] as const
 
+/** JSON Schema's types, and the names that other languages give them. */
+const types = new Map(
+  Object.entries({
+    string: ["str"],
+    integer: ["int", "long"],
+    number: ["float", "double"],
+    boolean: ["bool"],
+    array: ["list"],
+    object: ["dict"],
+    null: []
+  }).flatMap(([type, aliases]) => [type, ...aliases].map((name) => [name, type] as const))
+)
+
+/** The types that a schema names, as JSON Schema calls them. It is empty if one of them is unknown. */
+export const typesOf = ({ type, nullable }: Json.JsonObject): Array<string> => {
+  const named = [type].flat().map((name) => (Predicate.isString(name) ? types.get(name.toLowerCase()) : undefined))
+  return named.every(Predicate.isString) && named.length > 0
+    ? [...new Set([...named, ...(nullable === true ? ["null"] : [])])]
+    : []
+}
+
 /** The array under a keyword, or an empty one. */
 export const listAt = (schema: unknown, key: string): ReadonlyArray<unknown> => {
   const value = Json.at(schema, [key])
@@ -80,6 +101,12 @@ const fieldsOf = (
     return propertiesOf(part).map(([name, field]) => ({ name, shapes: read(field), required: required.has(name) }))
   })
 
+/** What any one item may be. In a tuple, `items` is only for those after `prefixItems`. */
+const itemSchemaOf = (parts: ReadonlyArray<Json.JsonObject>): unknown => {
+  const [leading, rest] = [first(parts, "prefixItems"), first(parts, "items")]
+  return Array.isArray(leading) ? { anyOf: [...leading, rest] } : rest
+}
+
 const widthOf = (part: Json.JsonObject): number =>
   ["enum", "required", "anyOf", "oneOf", "type"].reduce(
     (sum, key) => sum + listAt(part, key).length,
@@ -97,8 +124,8 @@ const shapesOf = (root: unknown, start: unknown, work: { left: number }): Readon
     if (values.length > 0) return values.map((value) => ({ type: "literal", value }))
     const branches = parts.flatMap(branchesOf).flatMap((branch) => visit(branch, depth + 1))
     if (branches.length > 0 && branches.every(({ type }) => type !== "any")) return branches
-    const typed = [...new Set([first(parts, "type")].flat())].flatMap((type): ReadonlyArray<Shape> => {
-      if (type === "array") return [{ type, items: visit(first(parts, "items"), depth + 1) }]
+    const typed = typesOf(parts.find((part) => "type" in part) ?? {}).flatMap((type): ReadonlyArray<Shape> => {
+      if (type === "array") return [{ type, items: visit(itemSchemaOf(parts), depth + 1) }]
       if (type === "object") return [{ type, fields: fieldsOf(parts, (field) => visit(field, depth + 2)) }]
       return plainTypes.filter((plain) => plain === type).map((plain) => ({ type: plain }))
     })

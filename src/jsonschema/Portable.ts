@@ -15,19 +15,6 @@ type Draft = Record<string, unknown>
 
 const { isBoolean, isNumber, isString } = Predicate
 
-/** JSON Schema's types, and the names that other languages give them. */
-const types = new Map(
-  Object.entries({
-    string: ["str"],
-    integer: ["int", "long"],
-    number: ["float", "double"],
-    boolean: ["bool"],
-    array: ["list"],
-    object: ["dict"],
-    null: []
-  }).flatMap(([type, aliases]) => [type, ...aliases].map((name) => [name, type] as const))
-)
-
 const keywords = (names: string, isValid: (value: unknown) => boolean) =>
   names.split(" ").map((name) => [name, isValid] as const)
 
@@ -92,16 +79,9 @@ const upgrade = (schema: JsonObject): JsonObject => {
   return node
 }
 
-const typesOf = ({ type, nullable }: JsonObject): Array<string> => {
-  const named = [type].flat().map((name) => (isString(name) ? types.get(name.toLowerCase()) : undefined))
-  return named.every(isString) && named.length > 0
-    ? [...new Set([...named, ...(nullable === true ? ["null"] : [])])]
-    : []
-}
-
 /** Gives an object its `properties`, with one for each name that it requires, and an array its `items`. */
 const complete = (node: Draft, original: JsonObject): Draft => {
-  const own = typesOf(original)
+  const own = Parameters.typesOf(original)
   const flagged = entriesOf(original.properties).filter(([, field]) => Json.at(field, ["required"]) === true)
   const required = new Set(
     [...Parameters.listAt(original, "required"), ...flagged.map(([name]) => name)].filter(isString)
@@ -185,7 +165,7 @@ const copyOf = (root: JsonObject, maxReferences: number): JsonObject | undefined
     }
     if (size > maxSize) return {}
     // The type comes first, as a reader expects.
-    const draft: Draft = Object.fromEntries([...(typesOf(schema).length > 0 ? [["type", ""]] : []), ...node])
+    const draft: Draft = Object.fromEntries([...(Parameters.typesOf(schema).length > 0 ? [["type", ""]] : []), ...node])
     Dialect.loosen(draft, inexact)
     if (Object.keys(draft.patternProperties ?? {}).some((pattern) => !isPattern(pattern)))
       for (const keyword of ["patternProperties", "additionalProperties"]) delete draft[keyword]
