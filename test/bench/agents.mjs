@@ -1,4 +1,4 @@
-// npm run build && node test/bench/agents.mjs [FILE...]
+// Search and the toolkit on large catalogs: npm run bench -- agents [--set FILE]..., or run this with the files.
 // A FILE is { tools: [{ server, serverDescription?, name, description, inputSchema? }], tasks: [{ queries, gold }] }.
 import { Effect, Logger } from "effect"
 import { McpHost } from "effect-mcp-host"
@@ -6,6 +6,7 @@ import { McpToolkit } from "effect-mcp-host/ai"
 import { Reply, ScriptedServer } from "effect-mcp-host/testing"
 import { readFileSync } from "node:fs"
 import { basename } from "node:path"
+import { fileURLToPath } from "node:url"
 import { objections, objectionsTo } from "../ai/providers.mjs"
 import { toolsOf } from "./catalog.mjs"
 import { duration, figure, median, printTable, time } from "./measure.mjs"
@@ -78,7 +79,6 @@ const generated = {
   tools: toolsOf(100).map((tool) => ({ ...tool, server: "records" })),
   tasks: Array.from({ length: 100 }, (_, at) => ({ queries: [`find the newest entries of record set ${at}`] }))
 }
-const sets = process.argv.slice(2).map((file) => [basename(file), JSON.parse(readFileSync(file, "utf8"))])
 
 const rowsOf = async (named, measure) => {
   const rows = []
@@ -86,15 +86,20 @@ const rowsOf = async (named, measure) => {
   return rows
 }
 
-if (sets.length > 0)
+export const agents = async ({ files = [] }) => {
+  const sets = files.map((file) => [basename(file), JSON.parse(readFileSync(file, "utf8"))])
+  if (sets.length > 0)
+    printTable(
+      ["Set", "Tools offered", "Refused by a provider's rules", "Characters of definitions", "Recall at 5"],
+      await rowsOf(sets, quality)
+    )
   printTable(
-    ["Set", "Tools offered", "Refused by a provider's rules", "Characters of definitions", "Recall at 5"],
-    await rowsOf(sets, quality)
+    ["10,000 tools", "Peers", "First search", "Search, median", "95th percentile", "First toolkit"],
+    [
+      ...(await rowsOf(sets, (set) => speed(set, "name"))),
+      ...(await rowsOf([...sets, ["generated", generated]], (set) => speed(set, "server")))
+    ]
   )
-printTable(
-  ["10,000 tools", "Peers", "First search", "Search, median", "95th percentile", "First toolkit"],
-  [
-    ...(await rowsOf(sets, (set) => speed(set, "name"))),
-    ...(await rowsOf([...sets, ["generated", generated]], (set) => speed(set, "server")))
-  ]
-)
+}
+
+if (process.argv[1] === fileURLToPath(import.meta.url)) await agents({ files: process.argv.slice(2) })

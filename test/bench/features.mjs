@@ -53,12 +53,19 @@ const notifications = (host, _, size) =>
     check((yield* Fiber.join(heard))[0].reason, "changed")
   }).pipe(Effect.scoped)
 
-const toolkit = (host, index) =>
+/** Gets a toolkit as a turn does, and calls one of the tools that it offers. */
+const turn = (toolkit, callOf) => (host, index) =>
   Effect.gen(function* () {
-    const kit = yield* McpToolkit.all
-    const [outcome] = yield* Stream.runCollect(yield* kit.handle("echo", { text: `${index}` }))
+    const kit = yield* toolkit
+    const [name, params] = callOf({ text: `${index}` })
+    check(Object.hasOwn(kit.tools, name), true)
+    const [outcome] = yield* Stream.runCollect(yield* kit.handle(name, params))
     check(textOf(outcome.result), `${index}`)
   }).pipe(Effect.provideService(McpHost.McpHost, host))
+
+const inFull = turn(McpToolkit.make({ budget: { tools: Infinity, definitions: Infinity } }), (args) => ["echo", args])
+const pastBudget = turn(McpToolkit.all, (args) => ["mcp___call_tool", { name: "echo", arguments: args }])
+const changing = (tools) => ({ tools, changing: true })
 
 const snapshotOf = async (size, describe) => {
   const tools = toolsOf(size).map((tool, index) => ({ ...tool, ...(index % 10 === 0 && describe) }))
@@ -157,11 +164,16 @@ export const features = {
       }
     )
   },
-  "AI toolkit call; N tools": { eras: both, sizes: [200, 2000], run: served(toolkit, { server: cached }) },
-  "AI toolkit call after a change; N tools": {
-    eras: ["modern"],
+  "AI toolkit call; N tools offered": { eras: both, sizes: [200, 2000], run: served(inFull, { server: cached }) },
+  "AI toolkit call after a change; N tools offered": { sizes: [200, 2000], run: served(inFull, { server: changing }) },
+  "AI toolkit call past the budget; N tools": {
+    eras: both,
     sizes: [200, 2000],
-    run: served(toolkit, { server: (tools) => ({ tools, changing: true }) })
+    run: served(pastBudget, { server: cached })
+  },
+  "AI toolkit call past the budget, after a change; N tools": {
+    sizes: [200, 2000],
+    run: served(pastBudget, { server: changing })
   },
   "read a config file; N servers": {
     sizes: [20, 200],

@@ -1,8 +1,10 @@
-// npm run bench -- [compare] [scale] [users] [features] [saved] [cli] [--only PATTERN] [--runs N] [--clients ours,floor]
+// npm run bench -- [compare] [scale] [users] [features] [agents] [saved] [cli]
+//   [--only PATTERN] [--runs N] [--clients ours,floor] [--set FILE]...
 import { execFileSync } from "node:child_process"
 import { availableParallelism, cpus } from "node:os"
 import { fileURLToPath } from "node:url"
 import { parseArgs } from "node:util"
+import { agents } from "./agents.mjs"
 import { cli } from "./cli.mjs"
 import { compare } from "./compare.mjs"
 import { features } from "./features.mjs"
@@ -13,13 +15,14 @@ import { loads } from "./users.mjs"
 
 const text = { type: "string" }
 const { values, positionals } = parseArgs({
-  options: { only: text, runs: text, clients: text },
+  options: { only: text, runs: text, clients: text, set: { ...text, multiple: true } },
   allowPositionals: true
 })
 const options = {
   only: new RegExp(values.only ?? "", "i"),
   runs: Number(values.runs ?? 5),
-  clients: values.clients?.split(",")
+  clients: values.clients?.split(","),
+  files: values.set
 }
 
 const chosen = (table) => Object.entries(table).filter(([name]) => options.only.test(name))
@@ -52,6 +55,7 @@ const parts = {
     })
     printTable(["Time for one", "N", "Modern", "Legacy"], rows)
   },
+  agents,
   saved,
   cli
 }
