@@ -71,24 +71,38 @@ const addressesOf = (offers: ReadonlyArray<Offer>): Effect.Effect<Array<readonly
     (offer) => Effect.map(ModelName.of(`${offer.tool.peer}/${offer.tool.localName}`), (name) => [name, offer] as const)
   )
 
+/**
+ * Tools that are found by name and are not listed. An approved call may have a name that was offered then and is not
+ * now, and Effect AI fails every turn of a chat that holds one which it cannot look up.
+ */
+const unlisted = (find: (name: string) => ModelTool.Handled | undefined): object =>
+  new Proxy(
+    {},
+    {
+      get: (base, name) =>
+        typeof name === "string" && !(name in base) ? find(name)?.definition : Reflect.get(base, name)
+    }
+  )
+
 /** The toolkit for a selection, with room left for `reserved` tools of the application's. */
 export const make = Effect.fnUntraced(function* (
   deps: Calls.Deps,
   selection: Selection,
   reserved: number
 ): Effect.fn.Return<Assembled> {
-  const { always, approvals, overBudget } = deps.options
+  const { approvals, overBudget } = deps.options
   const { offers, peers, readable, withSkills } = selection
   const named = new Map(offers.map((offer) => [offer.shown.name, offer]))
   const build = (specs: ReadonlyArray<ModelTool.Spec>) => specs.map((spec) => ModelTool.make(deps, spec))
   const definitionOf = (offer: Offer) => ModelTool.ofOffer(deps, offer).definition
 
+  const isEmpty = offers.length + readable.length + withSkills.length === 0
+  // Effect AI fails a turn that brings a person's answer to a toolkit with no tools.
+  const hasReader = isEmpty ? approvals !== undefined : deps.budget.result < Infinity
   const readers = build([
     ...(readable.length > 0 ? BuiltIn.resourceTools(deps, readable) : []),
     ...(withSkills.length > 0 ? McpSkills.tools(deps, withSkills) : []),
-    ...(offers.length + readable.length + withSkills.length > 0 && deps.budget.result < Infinity
-      ? [BuiltIn.readResult(deps)]
-      : [])
+    ...(hasReader ? [BuiltIn.readResult(deps)] : [])
   ])
   const isOver = fitting(deps, offers, reserved + readers.length).length < offers.length
   const searchers = build(isOver || approvals ? BuiltIn.catalogTools(deps, named) : [])
@@ -97,7 +111,7 @@ export const make = Effect.fnUntraced(function* (
     isOver
       ? fitting(
           deps,
-          offers.filter(({ tool }) => always?.(tool)),
+          offers.filter(({ isAlways }) => isAlways),
           reserved + fixed.length
         )
       : offers
@@ -114,13 +128,10 @@ export const make = Effect.fnUntraced(function* (
   const callable = approvals ? new Map([...(yield* addressesOf(offers)), ...named]) : named
   const find = (name: string): ModelTool.Handled | undefined => {
     const offer = callable.get(name)
-    return offer === undefined ? builtIn.get(name) : ModelTool.ofOffer(deps, offer)
+    if (offer !== undefined) return ModelTool.ofOffer(deps, offer)
+    return builtIn.get(name) ?? (approvals && ModelTool.make(deps, BuiltIn.gone(name)))
   }
-  // An approved call may have a name that was offered then and is not now. Effect AI looks it up, and lists the rest.
-  for (const name of approvals ? [...callable.keys(), ...builtIn.keys()] : []) {
-    if (!Object.hasOwn(tools, name))
-      Object.defineProperty(tools, name, { get: () => find(name)?.definition, configurable: true })
-  }
+  if (approvals) Object.setPrototypeOf(tools, unlisted(find))
 
   const none: Toolkit.WithHandler<Record<string, ModelTool.ModelTool>> = yield* Toolkit.make<Array<never>>()
   const toolkit: McpToolkit = {

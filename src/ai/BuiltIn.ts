@@ -66,6 +66,13 @@ export const readResult = (deps: Deps): ModelTool.Spec => ({
   isPaged: true
 })
 
+/** Stands in for a tool that was offered when a person was asked about its call. */
+export const gone = (name: string): ModelTool.Spec => ({
+  name,
+  inputSchema: {},
+  run: () => Effect.fail(ModelOutput.notSent("UnknownTool", ModelOutput.notOffered))
+})
+
 const signatureOf = ({ inputSchema }: Offer["shown"]): string =>
   Text.some(Parameters.of(inputSchema).named, ({ name, required }) => (required ? name : `${name}?`), 20)
 

@@ -1,13 +1,16 @@
 /** From what a model asked for to a call through the host. */
+import type { NeedsApprovalContext } from "effect/ai/Tool"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import type { KeyValueStore } from "effect/persistence/KeyValueStore"
+import * as Predicate from "effect/Predicate"
+import * as Redacted from "effect/Redacted"
 import { Current } from "../auth/CurrentContext.ts"
 import type { Host } from "../host/Host.ts"
-import type { JsonObject } from "../internal/Json.ts"
+import * as Json from "../internal/Json.ts"
 import { quote } from "../internal/Text.ts"
 import * as Parameters from "../jsonschema/Parameters.ts"
-import { Approver, type Question } from "../peer/Enforcement.ts"
+import { Approver, hasFailed, type Question } from "../peer/Enforcement.ts"
 import type * as Wire from "../protocol/Wire.ts"
 import * as Approvals from "./Approvals.ts"
 import * as ModelArguments from "./ModelArguments.ts"
@@ -35,26 +38,34 @@ const parameters = new WeakMap<Offer, Parameters.Parameters>()
 /** Whether the fiber's user is shown a tool. */
 export const isVisible = ({ visible }: Options, { tool }: Offer, user: string): Effect.Effect<boolean> => {
   const answer = visible === undefined || visible(tool, user)
-  return Effect.isEffect(answer) ? answer : Effect.succeed(answer)
+  return Effect.map(Effect.isEffect(answer) ? answer : Effect.succeed(answer), (isShown) => {
+    // A Promise is truthy, whatever it will say.
+    if (Predicate.isPromiseLike(isShown)) throw new TypeError("visible gave a Promise. Wrap it with Effect.promise.")
+    return isShown
+  })
 }
 
 /** The error of whatever fetches a value may hold a secret, so it goes to the log and not to the model. */
 const supplied = (name: string, value: unknown): Effect.Effect<unknown, ModelOutput.Failure> =>
-  Effect.isEffect(value)
-    ? Effect.catchCause(value as Effect.Effect<unknown, unknown>, (cause) =>
-        Effect.andThen(
-          Effect.logError(`The argument ${quote(name)} could not be supplied.`, Cause.squash(cause)),
-          Effect.fail(ModelOutput.notSent("InvalidRequest", "The application could not complete the arguments."))
-        )
+  (Effect.isEffect(value) ? (value as Effect.Effect<unknown, unknown>) : Effect.succeed(value)).pipe(
+    Effect.filterOrFail(
+      (given) => !Redacted.isRedacted(given),
+      () => "It is a Redacted, which would be sent as its placeholder. Supply its Redacted.value."
+    ),
+    Effect.catchCause((cause) =>
+      Effect.andThen(
+        Effect.logError(`The argument ${quote(name)} could not be supplied.`, Cause.squash(cause)),
+        Effect.fail(ModelOutput.notSent("InvalidRequest", "The application could not complete the arguments."))
       )
-    : Effect.succeed(value)
+    )
+  )
 
 const argumentsOf = Effect.fnUntraced(function* (
   options: Options,
   { offer, params }: Request
-): Effect.fn.Return<JsonObject, ModelOutput.Failure> {
+): Effect.fn.Return<Json.JsonObject, ModelOutput.Failure> {
   if (!(yield* isVisible(options, offer, (yield* Current).key)))
-    return yield* Effect.fail(ModelOutput.notSent("UnknownTool", "This tool is no longer offered."))
+    return yield* Effect.fail(ModelOutput.notSent("UnknownTool", ModelOutput.notOffered))
   const known = parameters.get(offer) ?? Parameters.of(offer.tool.inputSchema)
   parameters.set(offer, known)
   const given = yield* Effect.mapError(
@@ -70,11 +81,20 @@ const argumentsOf = Effect.fnUntraced(function* (
   return Object.fromEntries(args)
 })
 
+/** The error of a policy or of the store may hold a secret too. */
+const failureOf = (error: ModelOutput.HostError): Effect.Effect<never, ModelOutput.Failure> =>
+  error._tag === "CallDenied" && hasFailed(error)
+    ? Effect.andThen(
+        Effect.logError(error.message),
+        Effect.fail(ModelOutput.notSent(error._tag, "The call was denied: the policy failed."))
+      )
+    : Effect.fail(ModelOutput.hostFailure(error))
+
 const send = ({ host, options }: Deps, request: Request, approver: Approver | undefined) =>
   Effect.flatMap(argumentsOf(options, request), (args) => {
     const { tool } = request.offer
     const sent = host.callTool(tool.name, args, options.callOptions?.(tool))
-    return Effect.mapError(Effect.provideService(sent, Approver, approver), ModelOutput.hostFailure)
+    return Effect.catch(Effect.provideService(sent, Approver, approver), failureOf)
   })
 
 /**
@@ -120,21 +140,41 @@ export const questionOf = (deps: Deps, request: Request): Effect.Effect<Question
     return Effect.map(Effect.ignore(send(deps, request, { isDryRun: true, findRefusal })), () => asked)
   })
 
-/** Whether a person has to approve the call first. If the store fails they are not asked, and the call is denied. */
+/** The calls that were asked about in one response, by the messages that it answers. */
+const askedIn = new WeakMap<NeedsApprovalContext["messages"], Map<string, Request>>()
+
+/** Effect AI finds an approved call by its id alone, so a yes to one call would run another that has its id. */
+const isIdTaken = (key: string, request: Request, { toolCallId, messages }: NeedsApprovalContext): boolean => {
+  const asked = askedIn.get(messages) ?? new Map<string, Request>()
+  const first = asked.get(key) ?? request
+  askedIn.set(messages, asked.set(key, first))
+  if (first.offer.tool.name !== request.offer.tool.name || !Json.equals(first.params, request.params)) return true
+  return messages.some(
+    ({ role, content }) =>
+      role === "assistant" && content.some((part) => part.type === "tool-call" && part.id === toolCallId)
+  )
+}
+
+/** Whether a person has to approve the call first. If they cannot be asked, the call is denied. */
 export const needsApproval = Effect.fnUntraced(function* (
   deps: Deps,
   store: KeyValueStore,
   request: Request,
-  callId: string
+  context: NeedsApprovalContext
 ): Effect.fn.Return<boolean> {
+  const { toolCallId: callId } = context
+  const key = yield* keyOf(callId)
   const question = yield* questionOf(deps, request)
+  const record = (asked: Question): Effect.Effect<void, unknown> =>
+    isIdTaken(key, request, context)
+      ? Effect.fail(`The provider gave two calls in one chat the id ${quote(callId)}.`)
+      : Approvals.record(store, callId, asked)
   const isAsked =
     question !== undefined &&
-    (yield* Approvals.record(store, callId, question).pipe(
+    (yield* record(question).pipe(
       Effect.tapError((error) => Effect.logError("A request for approval could not be stored.", error)),
       Effect.isSuccess
     ))
-  const key = yield* keyOf(callId)
   if (isAsked) unasked.delete(key)
   else if (unasked.add(key).size > maxUnasked) unasked.delete(unasked.values().next().value ?? "")
   return isAsked

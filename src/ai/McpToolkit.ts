@@ -48,12 +48,9 @@ const toolkitsOf = (host: Host, options: Options): Effect.Effect<McpToolkit> => 
   })
 }
 
-/** Two records of tools as one, with those that are not listed. The second wins. */
+/** Two records of tools as one, with those that the first finds and does not list. The second wins. */
 const mergeTools = <A>(first: Record<string, A>, second: Record<string, A>): Record<string, A> =>
-  Object.defineProperties(
-    {},
-    { ...Object.getOwnPropertyDescriptors(first), ...Object.getOwnPropertyDescriptors(second) }
-  )
+  Object.setPrototypeOf({ ...first, ...second }, Object.getPrototypeOf(first))
 
 /** Holds a toolkit's calls, which run later and elsewhere, to some policies. */
 const restricted = (toolkit: McpToolkit, policies: Context.Context<never>): McpToolkit => {

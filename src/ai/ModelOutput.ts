@@ -29,6 +29,9 @@ export type Failure = typeof Failure.Type
 /** What a model is told when a person says no. */
 export const declined = "A person declined this call, so it did not run. Do not try it again unless they ask you to."
 
+/** What it is told of a tool that has gone or is hidden. */
+export const notOffered = "This tool is no longer offered."
+
 /** A call that was not made. */
 export const notSent = (_tag: string, message: string): Failure => ({ _tag, outcome: "not-sent", message })
 
@@ -60,7 +63,7 @@ export type HostError = ToolCallError | CallError | MissingCapability | Resource
 const explain = (error: HostError): string => {
   switch (error._tag) {
     case "UnknownTool":
-      return "This tool is no longer offered."
+      return notOffered
     case "UnknownPeer":
     case "UncertainName":
     case "PeerUnavailable":

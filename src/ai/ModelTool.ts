@@ -92,10 +92,10 @@ export const make = (deps: Calls.Deps, spec: Spec): Handled => {
   const needsApproval =
     approvals &&
     requestOf &&
-    ((params: unknown, { toolCallId }: AiTool.NeedsApprovalContext) =>
+    ((params: unknown, context: AiTool.NeedsApprovalContext) =>
       Result.match(requestOf(params), {
         onFailure: () => false,
-        onSuccess: (request) => Calls.needsApproval(deps, approvals, request, toolCallId)
+        onSuccess: (request) => Calls.needsApproval(deps, approvals, request, context)
       }))
   const definition: ModelTool = AiTool.dynamic(name, {
     description,

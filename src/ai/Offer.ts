@@ -9,7 +9,7 @@ import * as Text from "../internal/Text.ts"
 import * as ProviderSchema from "../jsonschema/ProviderSchema.ts"
 import * as ModelContent from "./ModelContent.ts"
 import * as ModelName from "./ModelName.ts"
-import type { Changes, Options } from "./Options.ts"
+import type { Options } from "./Options.ts"
 
 /** A tool, and what the model sees of it. */
 export interface Offer {
@@ -18,6 +18,8 @@ export interface Offer {
   readonly shown: Tool
   /** Whether the application chose its name. */
   readonly isRenamed: boolean
+  /** Whether it is offered in full even past the budget. */
+  readonly isAlways: boolean
   readonly originalNames: ProviderSchema.ProviderSchema["originalNames"]
   readonly supply: Json.JsonObject
   /** The length of its definition. */
@@ -53,16 +55,27 @@ const rewrite = (schema: Json.JsonObject, hidden: ReadonlyArray<string>) => {
   return made
 }
 
+/** What the application says of a tool. A callback may well throw over a field that one server leaves out. */
+const ask = <A>(tool: Tool, name: string, callback: ((tool: Tool) => A) | undefined, otherwise: A) =>
+  Result.try({
+    try: () => (callback === undefined ? otherwise : callback(tool)),
+    catch: (cause): Refusal => ({ tool, reason: `${name} failed: ${Text.reasonOf(cause)}` })
+  })
+
 /** The offer of a tool, or nothing if it is filtered out. Whatever is wrong with it costs no other tool. */
 export const make = Effect.fnUntraced(function* (
   tool: Tool,
-  { filter, transform }: Options
+  { filter, transform, always }: Options
 ): Effect.fn.Return<Result.Result<Offer, Refusal> | undefined> {
-  if (!isVisibleTo(tool, "model") || (filter !== undefined && !filter(tool))) return undefined
-  const changes = Result.try((): Changes => transform?.(tool) ?? {})
-  if (Result.isFailure(changes))
-    return Result.fail({ tool, reason: `transform failed: ${Text.reasonOf(changes.failure)}` })
-  const { name: chosen, description: given, inputSchema: original = tool.inputSchema, supply = {} } = changes.success
+  if (!isVisibleTo(tool, "model")) return undefined
+  const kept = ask(tool, "filter", filter, true)
+  if (Result.isSuccess(kept) && !kept.success) return undefined
+  const answers = Result.flatMap(kept, () =>
+    Result.all([ask(tool, "transform", transform, undefined), ask(tool, "always", always, false)])
+  )
+  if (Result.isFailure(answers)) return Result.fail(answers.failure)
+  const [changes, isAlways] = answers.success
+  const { name: chosen, description: given, inputSchema: original = tool.inputSchema, supply = {} } = changes ?? {}
   const rewritten = rewrite(original, Object.keys(supply))
   if (Result.isFailure(rewritten)) return Result.fail({ tool, reason: rewritten.failure })
   const { schema: inputSchema, originalNames } = rewritten.success
@@ -77,7 +90,7 @@ export const make = Effect.fnUntraced(function* (
     ...(description && { description })
   }
   const length = name.length + (description?.length ?? 0) + rewritten.success.length
-  return Result.succeed({ tool, shown, isRenamed: chosen !== undefined, originalNames, supply, length })
+  return Result.succeed({ tool, shown, isRenamed: chosen !== undefined, isAlways, originalNames, supply, length })
 })
 
 /** The offers by model name. A name that the application chose wins over a server's; one that it gave twice is nobody's. */

@@ -39,7 +39,7 @@ export interface Options {
   readonly budget?: Partial<Budget> | undefined
   /** Past the budget, `search` (default) offers tools that search and call. `defer` leaves that to the provider. */
   readonly overBudget?: "search" | "defer" | undefined
-  /** The tools that are offered in full even past the budget. */
+  /** The tools that are offered in full even past the budget. Its answer is cached, as that of `filter` is. */
   readonly always?: ((tool: Tool) => boolean) | undefined
   /** Makes a policy's `ask` a request for approval. Each process that may resume a chat needs the same store. */
   readonly approvals?: KeyValueStore | undefined

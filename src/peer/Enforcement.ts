@@ -41,9 +41,13 @@ export const Approver = Context.Reference<Approver | undefined>("effect-mcp-host
 export const isDryRun = (caller: Context.Context<never>): boolean => Context.get(caller, Approver)?.isDryRun === true
 
 const declined = "a person declined it"
+const failed = "the policy failed"
 
 /** Whether a call was denied because a person said no. */
 export const wasDeclined = ({ reason }: CallDenied): boolean => reason.startsWith(declined)
+
+/** Whether a call was denied because a policy failed. The reason then quotes its error. */
+export const hasFailed = ({ reason }: CallDenied): boolean => reason.startsWith(`${failed} (`)
 
 /** Why a call is refused, if it is. Nobody is asked to confirm a call that another policy denies. */
 const findRefusal = Effect.fnUntraced(function* (
@@ -77,7 +81,7 @@ export const enforce = (
   login: Effect.Effect<Question["login"]>
 ): Effect.Effect<void, CallDenied> =>
   findRefusal(policies, request, login).pipe(
-    Effect.catchCause((cause) => Effect.succeed(`the policy failed (${Text.reasonOf(Cause.squash(cause))})`)),
+    Effect.catchCause((cause) => Effect.succeed(`${failed} (${Text.reasonOf(Cause.squash(cause))})`)),
     Effect.flatMap((reason) =>
       reason === undefined
         ? Effect.void

@@ -46,7 +46,7 @@ const setUp = Effect.gen(function* () {
       Effect.map(({ told }) => told),
       Effect.provideService(Auth.TokenLock, options?.lock ?? lock)
     )
-  return { store, server, ask, resume }
+  return { store, server, request, ask, resume }
 })
 
 describe("approval", () => {
@@ -131,6 +131,33 @@ describe("approval", () => {
     })
   )
 
+  it.effect.each([
+    ["is gone", { tools: ["read"] }, {}],
+    ["is gone with all others", { tools: [] }, {}],
+    ["is hidden", {}, { visible: ({ name }) => name !== "pay" }]
+  ])("lets a chat go on whose approved tool %s", ([, script, options]) =>
+    Effect.gen(function* () {
+      const { server, ask, resume } = yield* setUp
+      const asked = yield* ask()
+      yield* server.update(script)
+      expect(yield* resume(asked, options)).toContain("no longer offered")
+      expect(argumentsAt(server)).toEqual([])
+    })
+  )
+
+  it.effect("runs no other call than the one approved, where a provider repeats an id", () =>
+    Effect.gen(function* () {
+      const { server, request, ask, resume } = yield* setUp
+      const first = yield* ask()
+      const second = yield* quietly(request(first.json, "More.", [["pay", { sum: 500 }]]))
+      yield* resume({ ...second, ids: first.ids })
+      const calls = [5, 500].map((sum): Call => ["pay", { sum }, "same"])
+      const both = yield* quietly(request(undefined, "Go.", calls))
+      yield* resume(both)
+      expect([second.ids.length, both.ids.length, argumentsAt(server)]).toEqual([0, 1, []])
+    })
+  )
+
   it.effect("shows the call as its server would get it, and removes expired records", () =>
     Effect.gen(function* () {
       const { store, server, ask } = yield* setUp
@@ -158,7 +185,7 @@ describe("approval", () => {
       const failing = McpToolkit.make({ approvals: { ...store, set: fail } })
       const { results } = yield* using(peers, quietly(Effect.provide(turn(failing, ["pay"]), asking)))
       expect(results[0].result._tag).toBe("CallDenied")
-      expect(yield* resume(yield* ask(), { lock: fail })).toContain("CallDenied")
+      expect(yield* quietly(resume(yield* ask(), { lock: fail }))).toContain('denied: the policy failed."')
       expect(argumentsAt(server)).toEqual([])
     })
   )

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "@effect/vitest"
-import { Effect } from "effect"
+import { Effect, Exit, Redacted } from "effect"
 import { AuthContext, McpHost, Peer, Policy } from "effect-mcp-host"
 import { McpToolkit } from "effect-mcp-host/ai"
 import { NodeMcpHost } from "effect-mcp-host/node"
@@ -169,4 +169,42 @@ describe("what a model is offered", () => {
       })
     )
   })
+})
+
+describe("an application's mistake", () => {
+  it.effect.each(["filter", "always"])("in %s costs only the tool that it throws for", (option) =>
+    Effect.gen(function* () {
+      const tools = [{ ...toolOf("a", {}), annotations: { readOnlyHint: true } }, "b"]
+      const toolkit = McpToolkit.make({ [option]: (tool) => tool.annotations.readOnlyHint })
+      const both = Effect.all([toolkit, noticesOf("NotOffered")])
+      const [{ catalog }, notices] = yield* quietly(using({ p: ScriptedServer.make({ tools }).peer() }, both))
+      expect([...catalog.keys()]).toEqual(["a"])
+      expect(notices).toMatchObject([{ items: [{ name: "b", reason: expect.stringContaining(`${option} failed`) }] }])
+    })
+  )
+
+  it.effect("shows no tool for a Promise, and sends no placeholder for a Redacted", () =>
+    Effect.gen(function* () {
+      const server = ScriptedServer.make({ tools: ["a"] })
+      const call = (options) => quietly(using({ p: server.peer() }, said(McpToolkit.make(options), "a")))
+      expect(Exit.hasDies(yield* Effect.exit(call({ visible: () => Promise.resolve(false) })))).toBe(true)
+      expect(yield* call({ transform: () => ({ supply: { key: Redacted.make("k") } }) })).toContain(
+        "could not complete"
+      )
+      expect(argumentsAt(server)).toEqual([])
+    })
+  )
+})
+
+describe("a model's text", () => {
+  it.effect("becomes the type that the model was shown, and stays text where a tuple has a string", () =>
+    Effect.gen(function* () {
+      const row = { type: "array", prefixItems: [string], items: integer }
+      const server = ScriptedServer.make({
+        tools: [toolOf("a", { n: { type: "int" }, m: { ...integer, nullable: true }, row })]
+      })
+      yield* using({ p: server.peer() }, turn(McpToolkit.all, ["a", { n: "5", m: "null", row: ["007", 1] }]))
+      expect(argumentsAt(server)).toEqual([{ n: 5, m: null, row: ["007", 1] }])
+    })
+  )
 })

@@ -3,7 +3,7 @@ import { AuthContext, McpHost } from "effect-mcp-host"
 import { LanguageModel, Prompt, type Tool } from "effect/ai"
 import { hostOf } from "../support.ts"
 
-export type Call = [name: string, params?: unknown]
+export type Call = [name: string, params?: unknown, id?: string]
 
 /** A model that makes these calls in its first turn, and what it was sent in its latest. */
 export const modelOf = Effect.fnUntraced(function* (...calls: Array<Call>) {
@@ -12,7 +12,7 @@ export const modelOf = Effect.fnUntraced(function* (...calls: Array<Call>) {
     generateText: ({ tools, prompt }) => {
       Object.assign(sent, { tools, prompt })
       return Effect.succeed(
-        calls.splice(0).map(([name, params = {}], i) => ({ type: "tool-call", id: `${i}`, name, params }))
+        calls.splice(0).map(([name, params = {}, id], i) => ({ type: "tool-call", id: id ?? `${i}`, name, params }))
       )
     },
     streamText: () => Stream.empty
