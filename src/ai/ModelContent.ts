@@ -112,9 +112,9 @@ const structuredText = ({ content, structuredContent }: Wire.CallToolResult): st
   return shown === undefined ? undefined : ExactJson.stringify(shown)
 }
 
-/** Lines as MIME and PEM wrap them, also within JSON text. */
+/** Lines as MIME and PEM wrap them, also within JSON text. Without a bound, megabytes of them overflow the stack. */
 const wrappedRun =
-  /(?:(?<![A-Za-z0-9+/\\])|(?<=\\n))(?:[A-Za-z0-9+/]{64}(?:[A-Za-z0-9+/]{12})?(?:\r?\n|(?:\\r)?\\n))+(?:[A-Za-z0-9+/]{1,76}=*(?![^\r\n"\\]))?/g
+  /(?:(?<![A-Za-z0-9+/\\])|(?<=\\n))(?:[A-Za-z0-9+/]{64}(?:[A-Za-z0-9+/]{12})?(?:\r?\n|(?:\\r)?\\n)){1,10000}(?:[A-Za-z0-9+/]{1,76}=*(?![^\r\n"\\]))?/g
 /** In either alphabet: the one for URLs has `-` and `_`. */
 const longRun = /(?<![\w+/-])[\w+/-]{64}[\w+/-]*=*/g
 const base64Run = /(?<=;base64,)[A-Za-z0-9+/]+=*|(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{64}[A-Za-z0-9+/]*=*/g

@@ -1,5 +1,6 @@
 /** One catalog tool as a model is offered it. It holds nothing of any user. */
 import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import { isVisibleTo } from "../core/Visibility.ts"
 import type { Tool } from "../host/Host.ts"
@@ -58,7 +59,12 @@ const rewrite = (schema: Json.JsonObject, hidden: ReadonlyArray<string>) => {
 /** What the application says of a tool. A callback may well throw over a field that one server leaves out. */
 const ask = <A>(tool: Tool, name: string, callback: ((tool: Tool) => A) | undefined, otherwise: A) =>
   Result.try({
-    try: () => (callback === undefined ? otherwise : callback(tool)),
+    try: () => {
+      const answer = callback === undefined ? otherwise : callback(tool)
+      // It would pass for a yes, or for no changes.
+      if (Predicate.isPromiseLike(answer) || Effect.isEffect(answer)) throw new TypeError("it must answer at once")
+      return answer
+    },
     catch: (cause): Refusal => ({ tool, reason: `${name} failed: ${Text.reasonOf(cause)}` })
   })
 

@@ -65,6 +65,11 @@ describe("ModelContent", () => {
     )
   })
 
+  it("omits megabytes of wrapped Base64", () => {
+    const line = `${"aB3".repeat(21)}+\n`
+    expect(shown({ content: [text(line.repeat(205_000))] }).length).toBeLessThan(1000)
+  })
+
   it("keeps a cursor, and a long run that is not Base64", () => {
     const digests = Array.from({ length: 100 }, () => randomBytes(32).toString("hex")).join("\n")
     const kept = `${randomBytes(900).toString("base64")} ${randomBytes(5000).toString("hex")} ${"ACgt".repeat(2000)} ${digests}`

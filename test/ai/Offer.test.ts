@@ -191,7 +191,10 @@ describe("an application's mistake", () => {
       expect(yield* call({ transform: () => ({ supply: { key: Redacted.make("k") } }) })).toContain(
         "could not complete"
       )
-      expect(argumentsAt(server)).toEqual([])
+      const { catalog } = yield* quietly(
+        using({ p: server.peer() }, McpToolkit.make({ filter: () => Effect.succeed(false) }))
+      )
+      expect([catalog.size, argumentsAt(server)]).toEqual([0, []])
     })
   )
 })
