@@ -15,6 +15,7 @@ import { LimitExceeded } from "../protocol/RequestError.ts"
 import * as Answers from "./Answers.ts"
 import type * as Era from "./Era.ts"
 import type { Installed } from "./Handlers.ts"
+import { LegacyTaskQuestions, type Question } from "./LegacyTaskQuestions.ts"
 import type { Call } from "../rpc/Call.ts"
 import type { InFlight } from "../rpc/Pending.ts"
 import type * as Rpc from "../rpc/Rpc.ts"
@@ -43,20 +44,14 @@ export interface Responder {
   /** Runs the handler for a question. One about a page ends as accepted once the server says that it is `completed`. */
   readonly answer: (method: string, params: JsonObject) => Effect.Effect<object, InputFailed>
   readonly completed: (elicitationId: unknown) => void
-  /** Has a task's questions put to this call, those that have waited for it too, until the result is called. */
-  readonly follow: (taskId: string, call: Call) => () => void
-}
-
-interface Question {
-  readonly id: unknown
-  readonly method: string
-  readonly params: JsonObject
+  readonly ofTasks: LegacyTaskQuestions
+  /** Refuses what a task that is over had left to ask. */
+  readonly forgetTask: (taskId: string) => void
 }
 
 const questions = new Set(["elicitation/create", "sampling/createMessage", "roots/list"])
 
-const taskOf = ({ params }: Question): unknown =>
-  Json.at(params, ["_meta", "io.modelcontextprotocol/related-task", "taskId"])
+const relatedTask = "io.modelcontextprotocol/related-task"
 
 /** A method that the client has declared is refused for its parameters, such as a mode that has no handler. */
 const refusalOf = ({ form, url, sampling }: Installed, { method, reason }: InputFailed): JsonObject => {
@@ -80,9 +75,7 @@ export const make = ({ target, rpc, handlers, notice }: Era.EraDeps): Responder 
   /** How many questions each call's latest round has had. A round lasts while any of them is open. */
   const roundSizes = new WeakMap<Call, number>()
   const pages = new Map<unknown, Deferred.Deferred<object>>()
-  const followed = new Map<unknown, Call>()
-  /** The questions of tasks that nobody is awaiting just now. */
-  let waiting: ReadonlyArray<Question> = []
+  const ofTasks = new LegacyTaskQuestions(target.settings, (question, call) => serve(question, [], call))
 
   const openFor = (call: Call | undefined): number =>
     [...working.values()].filter(({ asking }) => asking === call).length
@@ -103,8 +96,12 @@ export const make = ({ target, rpc, handlers, notice }: Era.EraDeps): Responder 
     )
   }
 
-  const serve = (question: Question, calls: ReadonlyArray<InFlight>, asking: Call | undefined): void => {
-    const { id, method, params } = question
+  const serve = (
+    question: Question,
+    calls: ReadonlyArray<InFlight>,
+    asking: Call | undefined
+  ): Fiber.Fiber<unknown> => {
+    const { id, method, params, taskId } = question
     // The calls that wait for this answer keep their sockets, and so their permits.
     const answering = Effect.provideService(answer(method, params), Nested, new Limiter(1))
     // It may be any of these calls' question, so the policies of them all hold for what the handler does.
@@ -117,7 +114,7 @@ export const make = ({ target, rpc, handlers, notice }: Era.EraDeps): Responder 
       // Questions that came together are all taken in before any is answered, and so count as one round.
       rpc.pending.pausing(calls, Effect.tap(inContext, Effect.yieldNow)).pipe(
         Effect.map((result) =>
-          rpc.tell({ id, result: taskOf(question) === undefined ? result : { ...result, _meta: params._meta } })
+          rpc.tell({ id, result: taskId === undefined ? result : { ...result, _meta: { [relatedTask]: { taskId } } } })
         ),
         Effect.catchDefect(() => Effect.sync(() => refuse(question, "the handler's answer is not JSON"))),
         Effect.catch((error) => Effect.sync(() => refuse(question, reasonOf(error), refusalOf(handlers, error))))
@@ -128,9 +125,9 @@ export const make = ({ target, rpc, handlers, notice }: Era.EraDeps): Responder 
       if (working.get(Canonical.key(id))?.fiber !== fiber) return
       working.delete(Canonical.key(id))
       // The server asks only once, and somebody may await the task again.
-      if (Exit.hasInterrupts(exit) && asking?.task?.isOver === false && taskOf(question) !== undefined)
-        waiting = [...waiting, question]
+      if (Exit.hasInterrupts(exit) && taskId !== undefined) keepForTask(question)
     })
+    return fiber
   }
 
   /** On a shared channel nothing says which call is asking, so the calls in flight pool their rounds. */
@@ -148,14 +145,8 @@ export const make = ({ target, rpc, handlers, notice }: Era.EraDeps): Responder 
     serve(question, calls, asking)
   }
 
-  const serveForTask = (question: Question): void => {
-    const call = followed.get(taskOf(question))
-    if (call !== undefined) {
-      const own = [...rpc.pending.requests.values()].filter(({ exchange }) => exchange.call === call)
-      return serveForOneOf(question, own, [call])
-    }
-    if (waiting.length < limits.inputRequests) waiting = [...waiting, question]
-    else refuse(question, "too many questions are open")
+  const keepForTask = (question: Question): void => {
+    if (!ofTasks.add(question)) refuse(question, "too many questions are open")
   }
 
   return {
@@ -164,25 +155,16 @@ export const make = ({ target, rpc, handlers, notice }: Era.EraDeps): Responder 
       const done = pages.get(id)
       if (done !== undefined) Deferred.doneUnsafe(done, Effect.succeed({ action: "accept" }))
     },
-    follow: (taskId, call) => {
-      followed.set(taskId, call)
-      // A turn later, the request for the result is in flight, and its deadline can be paused.
-      rpc.fork(
-        Effect.map(Effect.yieldNow, () => {
-          const due = waiting.filter((question) => taskOf(question) === taskId)
-          waiting = waiting.filter((question) => !due.includes(question))
-          due.forEach(serveForTask)
-        })
-      )
-      return () => {
-        if (followed.get(taskId) === call) followed.delete(taskId)
-      }
+    ofTasks,
+    forgetTask: (taskId) => {
+      for (const { id } of ofTasks.remove((question) => question.taskId === taskId))
+        rpc.tell({ id, error: refusals.failed })
     },
     isAnswering: () => working.size > 0,
     cancel: (id) => {
       const key = Canonical.key(id)
       const fiber = working.get(key)?.fiber
-      waiting = waiting.filter((question) => Canonical.key(question.id) !== key)
+      ofTasks.remove((question) => Canonical.key(question.id) === key)
       working.delete(key)
       fiber?.interruptUnsafe()
     },
@@ -192,10 +174,13 @@ export const make = ({ target, rpc, handlers, notice }: Era.EraDeps): Responder 
       }
     },
     request: (id, method, params, origin) => {
-      const question = { id, method, params }
+      const taskId =
+        Json.at(params, ["_meta", relatedTask, "taskId"]) ??
+        rpc.pending.requests.get(origin ?? 0)?.exchange.call.task?.id
+      const question = { id, method, params, taskId }
       if (!questions.has(method)) return beforeHandshake(rpc)(id, method, params, origin)
       // A server keeps its roots for the whole connection, so they are never one caller's to give.
-      if (method !== "roots/list" && taskOf(question) !== undefined) return serveForTask(question)
+      if (method !== "roots/list" && taskId !== undefined) return keepForTask(question)
       const calls = method === "roots/list" ? [] : rpc.pending.candidateCalls(origin)
       if (calls === undefined) return refuse(question, "several users had calls in flight, and it could be any one's")
       if (calls.length > 0)
@@ -205,7 +190,7 @@ export const make = ({ target, rpc, handlers, notice }: Era.EraDeps): Responder 
           calls.map(({ exchange }) => exchange.call)
         )
       return openFor(undefined) < limits.inputRequests
-        ? serve(question, calls, undefined)
+        ? void serve(question, calls, undefined)
         : refuse(question, "too many questions are open")
     }
   }

@@ -1,14 +1,15 @@
-/** The tasks of 2025-11-25: the client asks for one, and `tasks/result` waits for it and carries its questions. */
+/** The tasks of 2025-11-25: the client asks for one, and `tasks/result` carries its questions and its result. */
 import * as Effect from "effect/Effect"
 import * as Capability from "../core/Capability.ts"
 import * as Json from "../internal/Json.ts"
-import { MissingCapability } from "../protocol/RequestError.ts"
+import { MissingCapability, type ServerError } from "../protocol/RequestError.ts"
 import type * as Call from "../rpc/Call.ts"
 import * as Era from "./Era.ts"
 import type { Responder } from "./LegacyRequests.ts"
 import * as Tasks from "./Tasks.ts"
 
 const capability = "tasks.requests.tools.call"
+const ended: ReadonlyArray<unknown> = ["completed", "failed"]
 
 /** What a server lacks to run a tool as a task, if anything. */
 export const lacks = (
@@ -28,33 +29,42 @@ export const make = (
   const sender = { ...deps, request }
   const method = "tasks/result"
 
-  /** It is silent for as long as the task runs. The polls beside it are the signs of life. */
-  const awaitResult = (task: Call.OpenTask, call: Call.Call) =>
-    deps.rpc.request({ method, params: { taskId: task.id }, call, interactive: true, idleMs: Infinity }).pipe(
+  const pollUntil = Effect.fnUntraced(function* (task: Call.OpenTask, call: Call.Call, states: ReadonlyArray<unknown>) {
+    while (!states.includes(task.status?.state)) yield* Tasks.poll(sender, task, call)
+  })
+
+  /** An error is the tool's own only if the task has failed. A poll also tells if it is gone or cancelled. */
+  const explain = Effect.fnUntraced(function* (task: Call.OpenTask, call: Call.Call, error: ServerError) {
+    task.status = undefined
+    const { status } = yield* Tasks.poll(sender, task, { ...call, onProgress: undefined })
+    return yield* status.state === "failed" ? Tasks.end(task, error) : error
+  })
+
+  const fetchResult = (task: Call.OpenTask, call: Call.Call, idleMs?: number) =>
+    deps.rpc.request({ method, params: { taskId: task.id }, call, interactive: true, idleMs }).pipe(
       Effect.flatMap((reply) => Era.unwrap(call.peer, "tools/call", reply)),
-      (send) => Tasks.persistently(sender, task, call, send)
+      (send) => Tasks.persistently(sender, task, call, send),
+      Effect.result
     )
 
-  const result: Tasks.Tasks["result"] = (task, call) => {
-    // The total deadline is the other request's, which a question can pause.
-    const polling = { ...call, expiresAt: Infinity }
-    const ended = Effect.matchEffect(awaitResult(task, call), {
-      onSuccess: (found) => Effect.sync(() => ((task.isOver = true), found)),
-      // An error may be the tool's own, or say that the task is gone or cancelled.
-      onFailure: (error): Effect.Effect<never, Tasks.ResultError> => {
-        if (error._tag !== "ServerError") return Effect.fail(error)
-        task.status = undefined
-        return Effect.andThen(Tasks.poll(sender, task, { ...call, onProgress: undefined }), () =>
-          Tasks.end(task, error)
-        )
-      }
-    })
-    return Effect.acquireUseRelease(
-      Effect.sync(() => responder().follow(task.id, call)),
-      () => Effect.raceFirst(ended, Effect.forever(Tasks.poll(sender, task, polling))),
-      (unfollow) => Effect.sync(unfollow)
+  /** `tasks/result` holds a socket until the task ends, so it is sent early only to hear a question. */
+  const awaitResult = Effect.fnUntraced(function* (task: Call.OpenTask, call: Call.Call) {
+    yield* pollUntil(task, call, ["input_required", ...ended])
+    // While the task goes on that request is silent, and the polls beside it are the signs of life.
+    const overdue = Effect.andThen(pollUntil(task, call, ended), Effect.as(Effect.sleep(call.idleMs), undefined))
+    const early = ended.includes(task.status?.state)
+      ? undefined
+      : yield* Effect.raceFirst(fetchResult(task, call, Infinity), overdue)
+    const found = yield* Effect.fromResult(early ?? (yield* fetchResult(task, call))).pipe(
+      Effect.catchTag("ServerError", (error) => explain(task, call, error))
     )
-  }
+    task.isOver = true
+    return found
+  })
+
+  // Following the questions keeps the total deadline, since only they can pause it.
+  const result: Tasks.Tasks["result"] = (task, call) =>
+    Effect.raceFirst(responder().ofTasks.follow(task, call), awaitResult(task, { ...call, expiresAt: Infinity }))
 
   return {
     lacks: (tool) => lacks(description().capabilities, tool),
@@ -63,6 +73,7 @@ export const make = (
     createdBy: (created, wasAsked) => (wasAsked && Json.isObject(created.task) ? created.task : undefined),
     result,
     answer: (_task, _answers, { peer }) => Effect.fail(new MissingCapability({ peer, capability: "tasks/update" })),
+    forget: ({ id }) => responder().forgetTask(id),
     cancelCapability: "tasks.cancel"
   }
 }

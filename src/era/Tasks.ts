@@ -38,6 +38,8 @@ export interface Tasks {
     answers: Readonly<Record<string, object>>,
     call: Call.Call
   ) => Effect.Effect<void, TaskError | InputFailed | MissingCapability>
+  /** Drops what is kept for a task that is over. */
+  readonly forget?: (task: Call.OpenTask) => void
   /** The capability that cancelling needs, beyond tasks themselves. */
   readonly cancelCapability?: string
 }

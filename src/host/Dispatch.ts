@@ -41,6 +41,18 @@ const conclude = <E extends AttemptError>(
   return isTransport && outcome === "not-sent" ? new PeerUnavailable({ peer, reason: error }) : error
 }
 
+/** Cancels a task that was given up between two connections, on the next one. */
+const abandonLater = (peer: ContextPeer, task: Call.OpenTask, call: Call.Call): Effect.Effect<void> =>
+  Effect.sync(() => {
+    if (task.isOver) return
+    peer.fork(
+      Effect.matchEffect(Readiness.connect(peer), {
+        onSuccess: (session) => session.tasks.abandon(task, call),
+        onFailure: (error) => TaskCall.notCancelled(task, call, error)
+      })
+    )
+  })
+
 const attempt = <A, E extends AttemptError>(
   caller: Caller,
   peer: ContextPeer,
@@ -72,7 +84,9 @@ const attempt = <A, E extends AttemptError>(
     return Effect.flatMap(nextDelay(error), (delayMs) => {
       if (Timer.now(call.clock) + delayMs >= call.expiresAt) return giveUp()
       const pause = delayMs > 0 ? Effect.sleep(delayMs) : Effect.void
-      return Effect.andThen(pause, () => attemptAsLogin(caller, peer, call, state, send, nextDelay))
+      const next = Effect.andThen(pause, () => attemptAsLogin(caller, peer, call, state, send, nextDelay))
+      const { task } = call
+      return task?.isDetached === false ? Effect.onInterrupt(next, () => abandonLater(peer, task, call)) : next
     })
   })
 }

@@ -10,6 +10,9 @@ import * as TaskHandles from "./TaskHandles.ts"
 /** A task with no limit of its own keeps its connection for this long at most. */
 const maxKeepMs = 24 * 3_600_000
 
+/** A shorter id is a counter, which the next process will give to another task. */
+const minRandomIdLength = 16
+
 /** Keeps a connection from being stopped or evicted until a task on it has been collected, or may have expired. */
 const keepConnection = Effect.fnUntraced(function* (
   contexts: Contexts,
@@ -37,9 +40,10 @@ export const register = (
 ): Effect.Effect<void> =>
   Effect.suspend(() => {
     if (task.handle !== undefined) return Effect.void
-    if (peer.hosted.connector.transport.kind === "stdio" || session.description().era === "legacy")
-      peer.fork(keepConnection(contexts, peer, session, task))
-    return Effect.map(TaskHandles.make(peer, { tool: task.tool.name, taskId: task.id }, call), (handle) => {
+    const isProcess = peer.hosted.connector.transport.kind === "stdio"
+    if (isProcess || session.description().era === "legacy") peer.fork(keepConnection(contexts, peer, session, task))
+    const bound = isProcess && task.id.length < minRandomIdLength ? { process: session.tasks.id } : {}
+    return Effect.map(TaskHandles.make(peer, { tool: task.tool.name, taskId: task.id, ...bound }, call), (handle) => {
       task.handle = handle
     })
   })

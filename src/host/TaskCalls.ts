@@ -1,13 +1,14 @@
 /** The members of a host for tasks that outlive their caller. */
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
+import * as Lookup from "../peer/Lookup.ts"
 import type { Session } from "../peer/Session.ts"
 import * as TaskCall from "../peer/TaskCall.ts"
 import * as ToolCall from "../peer/ToolCall.ts"
 import { InvalidRequest, MissingCapability } from "../protocol/RequestError.ts"
 import type { AttemptError } from "../protocol/RoutingError.ts"
 import { Handle, type Status } from "../protocol/Task.ts"
-import { InvalidTaskHandle } from "../protocol/TaskError.ts"
+import { InvalidTaskHandle, TaskExpired } from "../protocol/TaskError.ts"
 import type * as Call from "../rpc/Call.ts"
 import { findPeer, toolCallOf } from "./Calls.ts"
 import type { ContextPeer } from "./ContextPeer.ts"
@@ -21,6 +22,14 @@ import * as TaskHandles from "./TaskHandles.ts"
 const isHandle = Schema.is(Handle)
 const done: Status = { state: "completed", questions: {} }
 
+const taskOf = (handle: Handle): Call.OpenTask => ({
+  ...TaskCall.open(handle.taskId, { name: handle.tool, inputSchema: {} }, true),
+  handle
+})
+
+const findTool = (peer: ContextPeer, localName: string, session: Session, call: Call.Call) =>
+  Lookup.find({ kind: "tools", list: peer.lists("tools"), localName, mustBeCurrent: false }, session, call)
+
 /** The members, for these contexts. */
 export const make = (
   contexts: Contexts
@@ -33,15 +42,18 @@ export const make = (
       return Effect.flatMap(Router.route(query, options), (route) => {
         const toolCall = toolCallOf(query, route, args)
         const send = Effect.fnUntraced(function* (session: Session, call: Call.Call, peer: ContextPeer) {
-          const tools = peer.lists("tools")
-          const tool = tools.answerFrom(session)?.listing?.byKey.get(route.localName)
-          const capability = tool && session.lacksForTask(tool)
+          const tool = yield* findTool(peer, route.localName, session, call)
+          if (tool === undefined) return yield* toolCall.notFound()
+          const capability = session.lacksForTask(tool)
           if (capability !== undefined) return yield* new MissingCapability({ peer: call.peer, capability })
           const onTask = (task: Call.OpenTask) =>
             Effect.as(OpenTasks.register(contexts, peer, session, task, call), undefined)
-          const result = yield* ToolCall.attempt(toolCall, tools, session, call, { isDetached: true, onTask })
+          const result = yield* ToolCall.attempt(toolCall, peer.lists("tools"), session, call, {
+            isDetached: true,
+            onTask
+          })
           if (result === undefined) return call.task?.handle as Handle
-          return { ...(yield* TaskHandles.make(peer, { tool: route.localName, taskId: "" }, call)), result }
+          return yield* TaskHandles.make(peer, { tool: route.localName, taskId: "", result }, call)
         })
         return dispatch(caller, route.hosted, toolCall, route.options, send)
       })
@@ -53,7 +65,7 @@ export const make = (
     method: string,
     options: Call.CallOptions | undefined,
     ifDone: (result: NonNullable<Handle["result"]>) => Effect.Effect<A, E>,
-    body: (session: Session, task: Call.OpenTask, call: Call.Call) => Effect.Effect<A, E>
+    body: (session: Session, task: Call.OpenTask, call: Call.Call, peer: ContextPeer) => Effect.Effect<A, E>
   ) =>
     use(
       Effect.fnUntraced(function* (caller) {
@@ -66,11 +78,10 @@ export const make = (
           hosted,
           { method, effect: "read", lost: undefined },
           options,
-          (session, call, peer) => {
-            // The output is checked by today's definition, if the tool is still there.
-            const tool = peer.lists("tools").lastKnown?.byKey.get(handle.tool) ?? { name: handle.tool, inputSchema: {} }
-            return body(session, call.task ?? { ...TaskCall.open(handle.taskId, tool, true), handle }, call)
-          }
+          (session, call, peer): Effect.Effect<A, E | TaskExpired> =>
+            handle.process === undefined || handle.process === session.tasks.id
+              ? body(session, call.task ?? taskOf(handle), call, peer)
+              : Effect.fail(new TaskExpired({ peer: handle.peer, tool: handle.tool }))
         )
       })
     )
@@ -86,8 +97,11 @@ export const make = (
         (session, task, call) => session.tasks.status(task, call)
       ),
     awaitTask: (handle, options) =>
-      withTask(handle, "tasks/get", options, Effect.succeed, (session, task, call) =>
-        session.tasks.result((call.task = task), call)
+      withTask(handle, "tasks/get", options, Effect.succeed, (session, task, call, peer) =>
+        // The output is checked by today's definition, if the tool is still there.
+        Effect.flatMap(findTool(peer, handle.tool, session, call), (tool = task.tool) =>
+          session.tasks.result((call.task ??= { ...task, tool }), call)
+        )
       ),
     answerTask: (handle, answers, options) =>
       withTask(

@@ -2,6 +2,7 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import { KeyValueStore } from "effect/persistence/KeyValueStore"
+import * as Canonical from "../internal/Canonical.ts"
 import * as Digest from "../internal/Digest.ts"
 import * as Timer from "../internal/Timer.ts"
 import { maxWaitMs } from "../peer/ListSync.ts"
@@ -9,7 +10,7 @@ import type { Handle } from "../protocol/Task.ts"
 import type { Call } from "../rpc/Call.ts"
 import type { ContextPeer } from "./ContextPeer.ts"
 
-type Fields = Pick<Handle, "tool" | "taskId">
+type Fields = Pick<Handle, "tool" | "taskId" | "result" | "process">
 
 /** Signs users' handles. */
 interface Key {
@@ -69,11 +70,14 @@ const keyWithId = Effect.fnUntraced(function* (peer: ContextPeer, id: string): E
 const signatureOf = (
   { id, secret }: Key,
   { user, hosted }: ContextPeer,
-  { tool, taskId }: Fields
+  { tool, taskId, result, process }: Fields
 ): Effect.Effect<string> => {
   const { url, command } = hosted.connector.transport
   const server = url === undefined ? command : url.origin + url.pathname
-  return Effect.map(Digest.of(user, hosted.name, server, tool, taskId, secret), (hash) => `${id}.${hash}`)
+  // As any JSON store would give it back.
+  const given = result && Canonical.stringify(JSON.parse(JSON.stringify(result)))
+  const digest = Digest.of(user, hosted.name, server, tool, taskId, process, given, secret)
+  return Effect.map(digest, (hash) => `${id}.${hash}`)
 }
 
 /** The handle of a task that this user began on this peer. */

@@ -27,7 +27,7 @@ import type { Negotiated } from "./Negotiated.ts"
 import * as Listing from "./Listing.ts"
 import { type Reason, Rediscovery } from "./Rediscovery.ts"
 import * as Results from "./Results.ts"
-import { TaskCalls } from "./TaskCall.ts"
+import { SessionTasks } from "./TaskCall.ts"
 import * as ToolResult from "./ToolResult.ts"
 
 /** The argument to suggest values for. */
@@ -70,7 +70,7 @@ export class Session {
   readonly #openedLogin: number | undefined
   readonly #connection: Negotiated
   readonly #rediscovery: Rediscovery
-  #tasks: TaskCalls | undefined
+  #tasks: SessionTasks | undefined
   #watched: ResourceWatch.ResourceWatch | undefined
 
   constructor(connection: Negotiated, login: number | undefined) {
@@ -172,8 +172,8 @@ export class Session {
   }
 
   /** Made on first use. */
-  get tasks(): TaskCalls {
-    return (this.#tasks ??= new TaskCalls(this.#connection))
+  get tasks(): SessionTasks {
+    return (this.#tasks ??= new SessionTasks(this.#connection))
   }
 
   /** Calls a tool. If the server makes a task of it, `onTask` goes on from there. With `isDetached`, a task is asked for. */

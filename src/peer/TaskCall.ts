@@ -50,8 +50,18 @@ export const conclude = <E extends AttemptError>(
   })
 }
 
+/** Says that a task which its caller has given up may still be running. */
+export const notCancelled = (
+  { tool }: Call.OpenTask,
+  { owner }: Call.Call,
+  { _tag: reason }: { readonly _tag: string }
+): Effect.Effect<void> =>
+  Effect.sync(() => reason !== "TaskExpired" && owner.notice({ _tag: "TaskNotCancelled", tool: tool.name, reason }))
+
 /** The tasks of one session. */
-export class TaskCalls {
+export class SessionTasks {
+  /** Names this session in a handle that is good for no other. */
+  readonly id: string = crypto.randomUUID()
   readonly #connection: Negotiated
   readonly #sender: Tasks.Sender
   readonly #collected = new Map<string, Deferred.Deferred<void>>()
@@ -121,7 +131,8 @@ export class TaskCalls {
     const { cancelCapability: capability } = era.tasks()
     if (capability !== undefined && !Capability.has(era.description().capabilities, capability))
       return Effect.fail(new MissingCapability({ peer: call.peer, capability }))
-    return this.#sender.request({ method: "tasks/cancel", params: { taskId: task.id } }, call).pipe(
+    const send = this.#sender.request({ method: "tasks/cancel", params: { taskId: task.id } }, call)
+    return Tasks.persistently(this.#sender, task, call, send).pipe(
       Effect.map(() => this.#collect(task)),
       // A legacy server says the same of a task that has ended as of one that it does not know.
       Effect.catch((error) =>
@@ -147,12 +158,13 @@ export class TaskCalls {
     if (task.isOver) return Effect.void
     task.isOver = true
     const own = Call.make(target, call.services, call.owner, call.idleMs, call.idleMs)
-    const fiber = rpc.fork(Effect.ignore(this.cancel(task, own)))
+    const fiber = rpc.fork(Effect.catch(this.cancel(task, own), (error) => notCancelled(task, call, error)))
     return Effect.asVoid(Effect.timeoutOption(Fiber.await(fiber), cancelWaitMs))
   }
 
-  #collect({ id }: Call.OpenTask): void {
-    const done = this.#collected.get(id)
+  #collect(task: Call.OpenTask): void {
+    this.#connection.era.tasks().forget?.(task)
+    const done = this.#collected.get(task.id)
     if (done !== undefined) Deferred.doneUnsafe(done, Effect.void)
   }
 }

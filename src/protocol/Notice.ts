@@ -49,6 +49,7 @@ export const Notice = Schema.Union([
   notice("BudgetExceeded", { tools: Number, total: Number }),
   notice("InputRefused", { method: String, reason: String }),
   notice("TaskKeyNotSaved", {}),
+  notice("TaskNotCancelled", { tool: String, reason: String }),
   notice("Noise", {}),
   /** About the host, so its `peer` is empty. */
   notice("ConfigNotApplied", { reason: String }),
@@ -121,6 +122,8 @@ const describe = (data: NoticeData): string => {
       return `A change to the config file was not applied. ${data.reason}`
     case "TaskKeyNotSaved":
       return "has a task whose handle works only in this process, because the store failed to keep the key that signs it."
+    case "TaskNotCancelled":
+      return `may still be running a task of ${quote(data.tool)} that was given up. Cancelling it failed (${data.reason}).`
     case "Noise":
       return "sent text that is not JSON-RPC, which was skipped."
     case "SettingIgnored":

@@ -61,6 +61,9 @@ const graceMs = 10_000
 const dueAt = (request: InFlight): number =>
   request.pauses > 0 ? Infinity : Math.min(request.idleAt, request.exchange.call.expiresAt)
 
+/** Whether a question that names no call may be this one's. A task's questions name their task. */
+const mayAsk = ({ interactive, call }: Exchange): boolean => interactive === true && call.task === undefined
+
 /** The table. */
 export class Pending {
   readonly #requests = new Map<number, InFlight>()
@@ -131,8 +134,7 @@ export class Pending {
   abandon(request: InFlight): void {
     const { exchange, idleAt } = request
     request.isAbandoned = true
-    // What a task asks later names that task.
-    if (exchange.interactive !== true || exchange.call.task !== undefined) return
+    if (!mayAsk(exchange)) return
     this.#stillRunning().set(exchange.call.owner, Math.max(idleAt, this.#now() + graceMs))
   }
 
@@ -174,7 +176,7 @@ export class Pending {
   candidateCalls(origin: number | undefined): ReadonlyArray<InFlight> | undefined {
     const own = this.#requests.get(origin ?? 0)
     if (own !== undefined) return [own]
-    const candidates = [...this.#requests.values()].filter(({ exchange }) => exchange.interactive)
+    const candidates = [...this.#requests.values()].filter(({ exchange }) => mayAsk(exchange))
     const owners = new Set([...this.#stillRunning().keys(), ...candidates.map(({ exchange }) => exchange.call.owner)])
     // With no call in flight a question goes to the connection's owner, who must not get one that was for a user.
     if (candidates.length === 0) owners.add(this.#owner)

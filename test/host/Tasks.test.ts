@@ -3,37 +3,10 @@ import { describe, expect, it } from "@effect/vitest"
 import { Effect, Fiber, Schema } from "effect"
 import { AuthContext, Input, McpHost, Peer, Policy, Task } from "effect-mcp-host"
 import { Reply, ScriptedServer } from "effect-mcp-host/testing"
-import { advance, hostOf, settle } from "../support.ts"
+import { advance, hostOf } from "../support.ts"
 import { storeOf } from "./saving.ts"
-import { as, begin, eras, erasAndKinds, form, gate, names, serve, serveUsers, text } from "./world.ts"
-
-const job = { name: "job", inputSchema: { type: "object" }, execution: { taskSupport: "required" } }
-const question = { method: "elicitation/create", params: form() }
-const done = Reply.text("done")
-const greeting = ([{ content }]) => Reply.text(`Hi ${content.name}, ${content.age}`)
-const scriptOf = (task, { on, ...rest } = {}) => ({
-  tasks: true,
-  tools: [job],
-  on: { "tools/call": Reply.task({ pollIntervalMs: 1000, ...task }), ...on },
-  ...rest
-})
-const answering = (answer) =>
-  Input.layer({ form: () => Effect.as(answer, { action: "accept", content: { name: "Ann" } }) })
-const count = (server, method) => server.received(method).length
-
-/** Signing a handle takes real time, after which the task's first wait is on the test clock. */
-const signed = Effect.andThen(
-  Effect.promise(() => new Promise((resolve) => setTimeout(resolve, 5))),
-  settle
-)
-
-/** Runs to its end, a second at a time. */
-const finish = Effect.fnUntraced(function* (effect, step = 1000) {
-  const fiber = yield* Effect.forkScoped(effect)
-  yield* signed
-  while (fiber.pollUnsafe() === undefined) yield* advance(step)
-  return yield* Fiber.join(fiber)
-})
+import { answering, count, done, finish, greeting, job, question, scriptOf, start } from "./tasks.ts"
+import { as, begin, eras, erasAndKinds, gate, names, serve, serveUsers, text } from "./world.ts"
 
 describe.each(erasAndKinds)("callTool on a task ($era, $kind)", (peer) => {
   it.effect("waits at the server's pace past callTimeout, reports its status, and answers it once", () =>
@@ -54,7 +27,7 @@ describe.each(erasAndKinds)("callTool on a task ($era, $kind)", (peer) => {
   it.effect("is cancelled by tasks/cancel when its caller is interrupted", () =>
     Effect.gen(function* () {
       const { host, server } = yield* serve(scriptOf({}, peer))
-      const call = yield* Effect.tap(begin(host.callTool("job")), signed)
+      const call = yield* start(host.callTool("job"))
       yield* Fiber.interrupt(call)
       expect(server.received("tasks/cancel")).toMatchObject([{ message: { params: { taskId: "task-1" } } }])
       const [{ message }] = server.received("tools/call")
@@ -79,7 +52,7 @@ describe.each(erasAndKinds)("callTool on a task ($era, $kind)", (peer) => {
   it.effect("never sends the call again when its connection is lost", () =>
     Effect.gen(function* () {
       const { host, server } = yield* serve(scriptOf({ steps: ["a", "b", "c"], result: done }, peer))
-      const call = yield* Effect.tap(begin(Effect.result(text(host.callTool("job", {}, { idempotent: true })))), signed)
+      const call = yield* start(Effect.result(text(host.callTool("job", {}, { idempotent: true }))))
       yield* server.crash
       expect(yield* finish(Fiber.join(call))).toMatchObject(
         peer.kind === "http" ? { success: "done" } : { failure: { _tag: "OutcomeUnknown", task: { taskId: "task-1" } } }
@@ -207,8 +180,8 @@ describe.each(eras)("a %s task", (era) => {
         answering(Effect.suspend(() => (asked++ === 0 ? Effect.never : Effect.void)))
       )
       const handle = yield* host.startTask("job")
-      yield* Fiber.interrupt(yield* Effect.tap(begin(host.awaitTask(handle)), signed))
-      const waiting = yield* Effect.tap(begin(Effect.flip(host.awaitTask(handle))), signed)
+      yield* Fiber.interrupt(yield* start(host.awaitTask(handle)))
+      const waiting = yield* start(Effect.flip(host.awaitTask(handle)))
       expect([asked, count(server, "tasks/cancel")]).toEqual([2, 0])
       yield* host.cancelTask(handle)
       expect((yield* finish(Fiber.join(waiting)))._tag).toBe("TaskCancelled")
