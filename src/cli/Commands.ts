@@ -91,7 +91,12 @@ const verbs = [
   verb(
     "tools",
     "List or search the tools, or show one tool's parameters",
-    { name: optionalPositional("name", "A tool to show, a server to list, or text to search for") },
+    {
+      name: positional("name", "A tool to show, a server to list, or text to search for").pipe(
+        Argument.variadic(),
+        Argument.map((words) => (words.length === 0 ? undefined : words.join(" ")))
+      )
+    },
     async () => (await import("./verbs/Tools.ts")).tools,
     ["Search in plain words", 'tools "list a folder"'],
     ["Show one tool, starting only its server", "tools files/read_text_file"]

@@ -101,6 +101,7 @@ it("help has examples and fits 80 columns; the version and completions print", a
 
 it("tools lists, searches and describes, in colour only on a terminal", async () => {
   setUp({ docs: {} })
+  expect((await run(["tools", "please", "echo", "this"])).stdout).toContain("echo")
   const piped = await run(["tools", "--json"])
   expect(piped.stdout).not.toMatch(controlCode)
   expect(piped.json().tools[0]).toMatchObject({ name: "ask", peer: "docs", localName: "ask", inputSchema: {} })
