@@ -1,15 +1,13 @@
 /** Tokens that are bound to a key, so that a stolen one is of no use (DPoP, RFC 9449). */
-import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import * as Base64Url from "effect/encoding/Base64Url"
 import type { HttpClient } from "effect/http/HttpClient"
 import type { HttpClientError } from "effect/http/HttpClientError"
 import * as HttpClientRequest from "effect/http/HttpClientRequest"
 import type { HttpClientResponse } from "effect/http/HttpClientResponse"
-import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import { drain } from "../../transport/http/HttpEndpoint.ts"
 import * as WwwAuthenticate from "../WwwAuthenticate.ts"
+import type { Signer } from "./DpopProof.ts"
 
 /** The one algorithm that proofs are signed with. */
 export const algorithm = "ES256"
@@ -17,8 +15,7 @@ export const algorithm = "ES256"
 /** The error code of a server that wants a proof with its nonce. It has not carried out the request. */
 export const nonceRequired = "use_dpop_nonce"
 
-const ecdsa = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" }
-const curve = { kty: "EC", crv: "P-256" }
+const loadProofs = Effect.promise(() => import("./DpopProof.ts"))
 const legalNonce = /^[\x21\x23-\x5b\x5d-\x7e]{1,1024}$/
 
 const Coordinate = Schema.String.check(Schema.isPattern(/^[\w-]{43}$/))
@@ -28,18 +25,14 @@ export const Key = Schema.Struct({ x: Coordinate, y: Coordinate, d: Schema.Redac
 export type Key = typeof Key.Type
 
 /** A new key. */
-export const generateKey: Effect.Effect<Key> = Effect.promise(async () => {
-  const { privateKey } = await crypto.subtle.generateKey(ecdsa, true, ["sign"])
-  return Schema.decodeUnknownSync(Key)(await crypto.subtle.exportKey("jwk", privateKey))
-})
+export const generateKey: Effect.Effect<Key> = Effect.flatMap(loadProofs, ({ generateJwk }) =>
+  Effect.map(generateJwk, Schema.decodeUnknownSync(Key))
+)
 
-const bytesOf = (text: string): Uint8Array<ArrayBuffer> => new TextEncoder().encode(text)
-const encode = (bytes: ArrayBuffer): string => Base64Url.encode(new Uint8Array(bytes))
-
-/** Proves to one server that it has a key. oauth4webapi signs only the requests that it sends itself, with `fetch`. */
+/** Proves to one server that it has a key. */
 export class Prover {
   readonly #key: Key
-  #imported: ReturnType<typeof crypto.subtle.importKey> | undefined
+  #signer: Signer | undefined
   #nonce: string | undefined
 
   constructor(key: Key) {
@@ -51,8 +44,7 @@ export class Prover {
     execute: (request: HttpClientRequest.HttpClientRequest) => Effect.Effect<HttpClientResponse, HttpClientError, R>,
     request: HttpClientRequest.HttpClientRequest
   ): Effect.Effect<HttpClientResponse, HttpClientError, R> {
-    return Clock.currentTimeMillis.pipe(
-      Effect.flatMap((now) => Effect.promise(() => this.#sign(request, now))),
+    return Effect.suspend(() => this.#sign(request)).pipe(
       Effect.flatMap((proof) => execute(HttpClientRequest.setHeader(request, "dpop", proof))),
       Effect.map((response) => {
         const nonce = response.headers["dpop-nonce"]
@@ -72,21 +64,11 @@ export class Prover {
     )
   }
 
-  async #sign({ headers, method, url }: HttpClientRequest.HttpClientRequest, now: number): Promise<string> {
-    const { d, x, y } = this.#key
-    const jwk = { ...curve, x, y }
-    this.#imported ??= crypto.subtle.importKey("jwk", { ...jwk, d: Redacted.value(d) }, ecdsa, false, ["sign"])
-    const token = /^DPoP (.+)/.exec(headers["authorization"] ?? "")?.[1]
-    const claims = {
-      jti: crypto.randomUUID(),
-      htm: method,
-      htu: url.replace(/[?#].*/, ""),
-      iat: Math.floor(now / 1000),
-      nonce: this.#nonce,
-      ath: token && encode(await crypto.subtle.digest("SHA-256", bytesOf(token)))
-    }
-    const parts = [{ typ: "dpop+jwt", alg: algorithm, jwk }, claims]
-    const signed = parts.map((part) => Base64Url.encode(JSON.stringify(part))).join(".")
-    return `${signed}.${encode(await crypto.subtle.sign(ecdsa, await this.#imported, bytesOf(signed)))}`
+  #sign(request: HttpClientRequest.HttpClientRequest): Effect.Effect<string> {
+    if (this.#signer !== undefined) return this.#signer(request, this.#nonce)
+    return loadProofs.pipe(
+      Effect.flatMap(({ makeSigner }) => makeSigner(this.#key)),
+      Effect.flatMap((signer) => (this.#signer = signer)(request, this.#nonce))
+    )
   }
 }
