@@ -4,9 +4,11 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as KeyValueStore from "effect/persistence/KeyValueStore"
 import * as Predicate from "effect/Predicate"
+import { readFile } from "node:fs"
 import * as Fs from "node:fs/promises"
 import * as Os from "node:os"
 import * as Path from "node:path"
+import { promisify } from "node:util"
 import * as TokenLock from "../auth/oauth/TokenLock.ts"
 import { reasonOf } from "../internal/Text.ts"
 
@@ -35,6 +37,9 @@ const attempt = <A>(method: string, run: () => Promise<A>): Effect.Effect<A, Key
     catch: (cause) => new KeyValueStore.KeyValueStoreError({ method, message: reasonOf(cause), cause })
   })
 
+/** That of `node:fs/promises` makes a `FileHandle` and several promises for each file, which shows with many. */
+const read = promisify(readFile)
+
 /** Any key is one file name. None begins with a dot, as those of locks and unfinished files do. */
 const nameOf = (key: string): string =>
   encodeURIComponent(key).replace(/[.*]/g, (sign) => `%${sign.charCodeAt(0).toString(16)}`) + ".json"
@@ -60,7 +65,7 @@ const makeStore = (directory: string): KeyValueStore.KeyValueStore => {
     return names.filter((name) => /^[^.]*\.json$/.test(name)).map((name) => decodeURIComponent(name.slice(0, -5)))
   })
   return KeyValueStore.makeStringOnly({
-    get: (key) => attempt("get", () => Fs.readFile(pathOf(key), "utf8").catch(unless("ENOENT"))),
+    get: (key) => attempt("get", () => read(pathOf(key), "utf8").catch(unless("ENOENT"))),
     set: (key, value) =>
       attempt("set", () =>
         place(pathOf(key), (draft) => Fs.writeFile(draft, value, { mode: 0o600, flag: "wx", flush: true }))
