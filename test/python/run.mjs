@@ -6,6 +6,7 @@ import * as Layer from "effect/Layer"
 import * as Logger from "effect/Logger"
 import * as ManagedRuntime from "effect/ManagedRuntime"
 import * as KeyValueStore from "effect/persistence/KeyValueStore"
+import * as Redacted from "effect/Redacted"
 import assert from "node:assert/strict"
 import { execFile, spawn } from "node:child_process"
 import { once } from "node:events"
@@ -57,8 +58,10 @@ await test("mcp-host login gets the required scope, which lasts until logout", a
   )
 })
 
-await test("so does a login that an application drives", async (t) => {
-  const peers = { notes: Peer.http({ url, allowLegacy: true, auth: Auth.oauth() }) }
+const redirectUri = "https://app.example/callback"
+
+const drivesLogin = async (t, options) => {
+  const peers = { notes: Peer.http({ url, allowLegacy: true, auth: Auth.oauth(options) }) }
   const runtime = ManagedRuntime.make(
     Layer.provide(NodeMcpHost.layer({ peers, multiUser: true }), [KeyValueStore.layerMemory, Logger.layer([])])
   )
@@ -66,12 +69,22 @@ await test("so does a login that an application drives", async (t) => {
   const host = await runtime.runPromise(McpHost.McpHost)
   const asAnn = (effect) => runtime.runPromise(AuthContext.provide({ key: "ann" })(effect))
 
-  const page = await asAnn(host.beginLogin("notes", { redirectUri: "https://app.example/callback" }))
+  const page = await asAnn(host.beginLogin("notes", { redirectUri }))
   await asAnn(host.completeLogin((await fetch(page, { redirect: "manual" })).headers.get("location")))
   await refreshesAndRevokes(
     async () => Wire.textOf((await asAnn(host.callTool("notes/scopes"))).content),
     () => asAnn(host.logout("notes"))
   )
-})
+}
+
+await test("so does a login that an application drives", (t) => drivesLogin(t))
+
+for (const method of ["client_secret_basic", "client_secret_post"]) {
+  await test(`so does that of a client that is already registered with ${method}`, async (t) => {
+    const body = JSON.stringify({ redirect_uris: [redirectUri], scope: "notes", token_endpoint_auth_method: method })
+    const client = await (await fetch(`${origin}/register`, { method: "POST", body })).json()
+    await drivesLogin(t, { clientId: client.client_id, clientSecret: Redacted.make(client.client_secret) })
+  })
+}
 
 python.kill("SIGKILL")

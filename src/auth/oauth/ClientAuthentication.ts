@@ -3,8 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Base64 from "effect/encoding/Base64"
 import * as Redacted from "effect/Redacted"
 import type { ClientAuth } from "oauth4webapi"
-import type { AuthFailure } from "./AuthFailure.ts"
-import { failed } from "./AuthFailure.ts"
+import { type AuthFailure, failed, isClientRefused } from "./AuthFailure.ts"
 import type { TokenServer } from "./Metadata.ts"
 import * as Primitives from "./Primitives.ts"
 
@@ -66,6 +65,19 @@ export const methods = (server: TokenServer, { method, privateKey, secret }: Ide
   if (method === "none") return [method, offered.includes(inHeader) ? inHeader : inForm]
   return (method ?? advertised) === inForm ? [inForm, inHeader] : [inHeader, inForm]
 }
+
+/**
+ * What to add to a form that went with Basic, if the server says that it misses the client there. Others refuse a
+ * client that is named twice. The Python SDK also revokes only with a `client_secret`; an empty one counts as none.
+ */
+export const missedInForm = (
+  { id }: Identity,
+  method: string | undefined,
+  failure: AuthFailure
+): Readonly<Record<string, string>> | undefined =>
+  method === inHeader && isClientRefused(failure) && /\bclient_id\b/.test(failure.detail)
+    ? { client_id: id, client_secret: "" }
+    : undefined
 
 /** A value as it appears in a form. */
 export const formEncoded = (text: string): string => new URLSearchParams({ "": text }).toString().slice(1)

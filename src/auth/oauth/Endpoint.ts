@@ -95,13 +95,18 @@ const postOnce = Effect.fnUntraced(function* <A>(
 const isPastAuthentication = ({ code, mayHaveRun, reason }: AuthFailure): boolean =>
   mayHaveRun === true || isTransient(reason) || code === "invalid_grant"
 
-/** Posts a form. It is sent again only if it was refused for a missing nonce, or for how the secret was given. */
+/** Posts a form. It is sent again only if it was refused for a missing nonce, or for how the client was given. */
 export const post = <A>(caller: Caller, endpoint: Endpoint<A>, form: Form): Effect.Effect<Answer<A>, AuthFailure> => {
   const [method, other] = caller.client === undefined ? [] : ClientAuthentication.methods(caller.server, caller.client)
-  const sendWith = (chosen: string | undefined): Effect.Effect<Answer<A>, AuthFailure> =>
-    Effect.retry(postOnce(caller, endpoint, form, chosen), {
+  const send = (chosen: string | undefined, more?: Form): Effect.Effect<Answer<A>, AuthFailure> =>
+    Effect.retry(postOnce(caller, endpoint, { ...form, ...more }, chosen), {
       while: ({ code }) => code === Dpop.nonceRequired && caller.prover !== undefined,
       times: 1
+    })
+  const sendWith = (chosen: string | undefined): Effect.Effect<Answer<A>, AuthFailure> =>
+    Effect.catch(send(chosen), (failure) => {
+      const missed = caller.client && ClientAuthentication.missedInForm(caller.client, chosen, failure)
+      return missed === undefined ? Effect.fail(failure) : send(chosen, missed)
     })
   return Effect.catch(sendWith(method), (first) =>
     isClientRefused(first) && other !== undefined

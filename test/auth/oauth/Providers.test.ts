@@ -77,6 +77,17 @@ scenario(
   }
 )
 
+scenario("a server that takes Basic, and misses client_id in the form, gets both", function* (site) {
+  const token = site.as.routes["/token"]!
+  site.as.routes["/token"] = (request, response) => {
+    const refuse = (why: string) => json(response, { error: "unauthorized_client", error_description: why }, 401)
+    if (!new URLSearchParams(request.body).has("client_id")) return refuse("Missing client_id")
+    return request.headers.authorization === undefined ? refuse("Missing Basic") : token(request, response)
+  }
+  const issued = yield* signIn(site.url, { clientId: "c", clientSecret: Redacted.make("the-secret") })
+  expect([site.as.access.has(issued), site.as.to("/token").length]).toEqual([true, 2])
+})
+
 scenario("a wrong secret is tried in two ways, and costs no login", function* (site) {
   const client = (secret: string) => ({ clientId: "mine", clientSecret: Redacted.make(secret) })
   yield* signIn(site.url, client("right"))
