@@ -12,7 +12,7 @@ import { AuthFailure, isTransient, rejected, toError } from "./AuthFailure.ts"
 import { Browser, CallersBrowser } from "./Browser.ts"
 import * as BrowserLogin from "./BrowserLogin.ts"
 import * as Discovery from "./Discovery.ts"
-import type { KeyState } from "./KeyState.ts"
+import { type KeyState, withMutex } from "./KeyState.ts"
 import type { LoginOptions } from "./Options.ts"
 import type { Grant } from "./Records.ts"
 import * as Refresh from "./Refresh.ts"
@@ -36,7 +36,7 @@ const refusedLogins = new WeakMap<KeyState, { readonly loginId: string; readonly
 /** For this long after such a login, another would only be refused too. */
 const loginPauseMs = 5 * 60_000
 
-/** How long a connection goes on with a login before it checks that no other process has ended or replaced it. */
+/** How long a connection goes on before it checks that no other process has signed in or out. */
 const recheckMs = 10_000
 const recheckTimeout = "1 second"
 
@@ -94,17 +94,9 @@ class PersonsToken extends TokenHolder {
   /** `upToDate`, for the start of an operation. Now and then it takes other processes into account too. */
   rechecked<A>(get: () => A): Effect.Effect<A> {
     const current = this.upToDate(() => Effect.succeed(get()))
-    return Clock.clockWith((clock) => {
-      const now = clock.currentTimeMillisUnsafe()
-      if (now < this.#recheckAt) return current
-      this.#recheckAt = now + recheckMs
-      const { grant } = this.#account.store
-      // A store that is down or slow says nothing about the login.
-      return Effect.matchEffect(Effect.timeout(grant.read(), recheckTimeout), {
-        onFailure: () => current,
-        onSuccess: (stored) => (stored?.loginId === this.loginId ? current : Effect.andThen(this.#load(), current))
-      })
-    })
+    return Clock.clockWith((clock) =>
+      clock.currentTimeMillisUnsafe() < this.#recheckAt ? current : Effect.andThen(this.#recheck(), current)
+    )
   }
 
   protected renew(refusal: Refusal): Step<void> {
@@ -124,12 +116,25 @@ class PersonsToken extends TokenHolder {
     })
   }
 
+  /** Operations that begin meanwhile wait for the same reading, or they would go out as the earlier login. */
+  #recheck(): Effect.Effect<void> {
+    const { backend, grant } = this.#account.store
+    const check = Effect.gen({ self: this }, function* () {
+      if ((yield* Clock.currentTimeMillis) < this.#recheckAt) return
+      const stored = yield* Effect.result(Effect.timeout(grant.read(), recheckTimeout))
+      // A store that is down or slow says nothing about the login.
+      if (Result.isSuccess(stored) && (stored.success?.loginId ?? "") !== this.loginId) yield* this.#load()
+      this.#recheckAt = (yield* Clock.currentTimeMillis) + recheckMs
+    })
+    return withMutex(backend.store, `${grant.key} recheck`, check)
+  }
+
   /** Changes the credentials. A logout in the meantime is noticed by the next request. */
   #replaceWith(obtain: Step<Obtained | undefined>): Step<void> {
     return Effect.gen({ self: this }, function* () {
       const { replacements } = this.#account.store.grant.state
       const next = yield* obtain
-      this.#recheckAt = next === undefined ? Infinity : (yield* Clock.currentTimeMillis) + recheckMs
+      this.#recheckAt = (yield* Clock.currentTimeMillis) + recheckMs
       const loginId = next?.grant.loginId ?? ""
       if (loginId !== this.loginId) this.changes++
       this.loginId = loginId
