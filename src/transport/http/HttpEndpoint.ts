@@ -11,7 +11,7 @@ import * as HttpClientRequest from "effect/http/HttpClientRequest"
 import type { HttpClientResponse } from "effect/http/HttpClientResponse"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
-import type { TransportError, Unauthorized } from "../../protocol/RequestError.ts"
+import { TransportError, type Unauthorized } from "../../protocol/RequestError.ts"
 import * as Secret from "../Secret.ts"
 import type { Outgoing, Receiver } from "../Transport.ts"
 import type * as Authorizer from "./Authorizer.ts"
@@ -61,6 +61,8 @@ export class Endpoint {
   /** A long-lived stream can echo a token that is newer than its own request's. */
   #latestCredentials: Authorizer.Headers | undefined
   #cookies: CookieJar.CookieJar | undefined
+  /** The login that began the legacy session. */
+  #sessionLogin: number | undefined
 
   constructor(
     settings: Settings,
@@ -99,6 +101,13 @@ export class Endpoint {
   /** From now on, sends back the cookies that responses set. */
   keepCookies(): void {
     this.#cookies ??= CookieJar.empty
+  }
+
+  /** Notes that the session, with its cookies, is the present login's. */
+  noteSessionLogin(): Effect.Effect<void> {
+    return Effect.map(this.#authorizer.currentLogin ?? Effect.undefined, (login) => {
+      this.#sessionLogin = login
+    })
   }
 
   /**
@@ -143,8 +152,10 @@ export class Endpoint {
             const wwwAuthenticate = headers["www-authenticate"]
             const answer = this.#authorizer.challenged({ status, wwwAuthenticate, sent, attempt: challenges + 1 })
             const id = request.message?.id
+            const isTokenRefused = status === 401 && "authorization" in sent
             return this.discard(response).pipe(
               Effect.andThen(id === undefined ? answer : this.receiver.pausing(id, answer)),
+              Effect.andThen(() => (id !== undefined && isTokenRefused ? this.#checkSessionLogin() : Effect.void)),
               Effect.andThen(() => this.#attempt(request, target, redirects, challenges + 1))
             )
           }
@@ -156,6 +167,19 @@ export class Endpoint {
           return Effect.andThen(this.discard(response), () => this.#attempt(request, next, redirects + 1, challenges))
         }
       })
+    })
+  }
+
+  /** The token in place of a refused one may be another account's. The request then needs a session of its own. */
+  #checkSessionLogin(): Effect.Effect<void, TransportError> {
+    const [{ currentLogin }, { peer }] = [this.#authorizer, this.receiver]
+    if (currentLogin === undefined || this.#sessionLogin === undefined) return Effect.void
+    return Effect.flatMap(currentLogin, (login) => {
+      if (login === this.#sessionLogin) return Effect.void
+      const detail = "has a session of an earlier login"
+      const error = new TransportError({ peer, reason: "expired", outcome: "refused", detail })
+      this.receiver.retired(error)
+      return Effect.fail(error)
     })
   }
 

@@ -131,6 +131,7 @@ export class HttpSession implements Resumption.Session {
     const { receiver } = endpoint
     return Effect.gen({ self: this }, function* () {
       const response = yield* this.#send({ method: "POST", headers: undefined, message })
+      yield* endpoint.noteSessionLogin()
       if (![400, 404, 405].includes(response.status)) {
         const sessionId = response.headers["mcp-session-id"]
         if (sessionId !== undefined && HttpReply.isOk(response)) this.#headers = { "mcp-session-id": sessionId }
