@@ -4,6 +4,7 @@ import * as Redacted from "effect/Redacted"
 import { Unauthorized } from "../protocol/RequestError.ts"
 import { excerpt } from "../internal/Text.ts"
 import type { Authorizer, Challenge, Headers, Target } from "../transport/http/Authorizer.ts"
+import { toError } from "./oauth/AuthFailure.ts"
 import * as TokenSource from "./TokenSource.ts"
 import * as WwwAuthenticate from "./WwwAuthenticate.ts"
 
@@ -26,10 +27,10 @@ export const rejection = (peer: string, challenge: Challenge): Unauthorized =>
 
 const what = "bearer token"
 
-const headersFrom = (peer: string, read: TokenSource.Reader): Effect.Effect<Headers, Unauthorized> =>
+const headersFrom = (peer: string, read: TokenSource.Reader): Authorizer["headers"] =>
   Effect.mapBothEager(read, {
     onSuccess: (token) => headersOf(token),
-    onFailure: (detail) => new Unauthorized({ peer, reason: "failed", detail })
+    onFailure: (failure) => toError(peer, failure)
   })
 
 /** Anybody can write a JWT with another's claims, so only the whole token names a login to a store. */

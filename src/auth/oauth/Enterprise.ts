@@ -7,7 +7,7 @@ import * as Decode from "../../internal/Decode.ts"
 import type { Authorize, Authorizer } from "../../transport/http/Authorizer.ts"
 import { Current } from "../CurrentContext.ts"
 import * as TokenSource from "../TokenSource.ts"
-import { type AuthFailure, failed, toError } from "./AuthFailure.ts"
+import { type AuthFailure, toError } from "./AuthFailure.ts"
 import * as ClientAuthentication from "./ClientAuthentication.ts"
 import * as Endpoint from "./Endpoint.ts"
 import * as Metadata from "./Metadata.ts"
@@ -65,7 +65,7 @@ export const make = <R>(options: Options<R>): Authorize<HttpClient | R> => {
   return Effect.fnUntraced(function* (target) {
     const http = yield* OAuthHttp.make(options.identityProvider.issuer)
     const source = yield* TokenSource.track(options.subjectToken, "subjectToken")
-    const read = Effect.mapError(source.read, failed)
+    const { read } = source
     /** The count of the source's changes at the time that the present token was asked for. */
     let askedAt: number | undefined
     const grant: Unattended.Method["grant"] = Effect.fnUntraced(function* (order) {

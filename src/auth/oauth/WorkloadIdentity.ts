@@ -30,10 +30,7 @@ export const make = <R>(options: Options<R>): Authorize<HttpClient | R> => {
   const shared = new Unattended.Shared(options)
   const client = options.clientId === undefined ? undefined : { id: options.clientId }
   return Effect.fnUntraced(function* (target) {
-    const read = Effect.mapBoth(yield* TokenSource.reader(options.assertion, "assertion"), {
-      onSuccess: Redacted.value,
-      onFailure: failed
-    })
+    const read = Effect.map(yield* TokenSource.reader(options.assertion, "assertion"), Redacted.value)
     const grant: Unattended.Method["grant"] = Effect.fnUntraced(function* ({ server }) {
       const assertion = yield* read
       if (options.issuer === undefined && !isMeantFor(assertion, server)) {
