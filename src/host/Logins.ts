@@ -49,6 +49,15 @@ const complete = Effect.fnUntraced(function* (caller: Caller, callback: Callback
   return yield* CallbackRefused.unknown()
 })
 
+const logout = Effect.fnUntraced(function* (caller: Caller, name: string) {
+  const hosted = yield* findPeer(caller, name)
+  const result = yield* withLogins(hosted, (logins) => logins.logout)
+  caller.peer(hosted).retire()
+  // Only the server can say whether it needs a login now, and one that is down must not hold up the logout.
+  yield* Effect.timeoutOption(connect(caller, hosted), "1 second")
+  return result
+})
+
 /** The members, for these contexts. */
 export const make = (contexts: Contexts): Pick<Host, "beginLogin" | "completeLogin" | "logout"> => {
   /** A token in the context would stand in for the very login that is meant. */
@@ -65,14 +74,6 @@ export const make = (contexts: Contexts): Pick<Host, "beginLogin" | "completeLog
         )
       ),
     completeLogin: (callback) => use((caller) => complete(caller, callback)),
-    logout: (name) =>
-      use((caller) =>
-        Effect.flatMap(findPeer(caller, name), (hosted) =>
-          Effect.tap(
-            withLogins(hosted, ({ logout }) => logout),
-            () => Effect.sync(() => caller.peer(hosted).retire())
-          )
-        )
-      )
+    logout: (name) => use((caller) => logout(caller, name))
   }
 }

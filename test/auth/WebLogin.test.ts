@@ -1,8 +1,9 @@
 /** Logins that the application drives, on a host with many users. */
 import { expect } from "@effect/vitest"
 import { Auth, AuthContext, McpHost, Peer, Wire } from "effect-mcp-host"
+import * as Config from "effect/Config"
 import * as Effect from "effect/Effect"
-import { KeyValueStore } from "effect/persistence/KeyValueStore"
+import { KeyValueStore, KeyValueStoreError } from "effect/persistence/KeyValueStore"
 import * as Redacted from "effect/Redacted"
 import * as TestClock from "effect/testing/TestClock"
 import * as LoginData from "../../src/auth/LoginData.ts"
@@ -244,4 +245,105 @@ scenario("a registration is kept for as long as the server knows it", function* 
     yield* ann(callbackFrom(host))
     expect(as.to("/register")).toHaveLength(3)
   }).pipe(Effect.scoped, Effect.provide(TestClock.layer()))
+})
+
+scenario("a replica that is connected with no token follows a login too", function* (site) {
+  site.open = ["server/discover", "tools/list", "tools/call"]
+  yield* Effect.gen(function* () {
+    const [host, replica] = [yield* hostAt(site.url), yield* inAnotherProcess(hostAt(site.url))]
+    expect(yield* whoami(replica)).toBe("")
+    yield* signIn(host)
+    yield* TestClock.adjust("10 seconds")
+    expect(yield* whoami(replica)).toBe(yield* whoami(host))
+  }).pipe(ann, Effect.scoped, Effect.provide(TestClock.layer()))
+})
+
+scenario("no call of a burst overtakes the check for another replica's login", function* ({ url }) {
+  yield* Effect.gen(function* () {
+    const store = yield* KeyValueStore
+    const pause = Effect.promise(() => new Promise((resolve) => setTimeout(resolve, 2)))
+    const slow = Effect.provideService(KeyValueStore, { ...store, get: (key) => Effect.andThen(pause, store.get(key)) })
+    const [host, replica] = [yield* hostAt(url), yield* slow(hostAt(url))]
+    yield* signIn(host)
+    yield* whoami(replica)
+    yield* signIn(host)
+    yield* TestClock.adjust("1 minute")
+    const tokens = yield* Effect.replicateEffect(whoami(replica), 3, { concurrency: 3 })
+    expect(new Set(tokens)).toEqual(new Set([yield* whoami(host)]))
+  }).pipe(ann, Effect.scoped, Effect.provide(TestClock.layer()))
+})
+
+scenario("a refused call does not take another login's token into its legacy session", function* (site) {
+  const guarded = site.mcp.routes["/mcp"]!
+  site.mcp.routes["/mcp"] = (request, response) => {
+    const { id, method } = JSON.parse(request.body || "{}")
+    const token = request.headers.authorization?.split(" ")[1] ?? ""
+    if (id === undefined) return response.writeHead(method === undefined ? 405 : 202).end()
+    if (!site.as.access.has(token) || method.startsWith("tools/")) return guarded(request, response)
+    if (method !== "initialize") return json(response, { jsonrpc: "2.0", id, error: { code: -32601, message: "No" } })
+    const result = {
+      protocolVersion: "2025-11-25",
+      capabilities: { tools: {} },
+      serverInfo: { name: "a", version: "1" }
+    }
+    response.setHeader("mcp-session-id", token).setHeader("set-cookie", `of=${token}`)
+    return json(response, { jsonrpc: "2.0", id, result })
+  }
+  const legacy = hostAt(site.url, { allowLegacy: true })
+  const [host, replica] = [yield* legacy, yield* inAnotherProcess(legacy)]
+  const lastCall = Effect.map(ann(whoami(replica)), (token) => {
+    const { headers } = site.mcp.seen.findLast(({ body }) => body.includes("tools/call"))!
+    return { token, session: headers["mcp-session-id"], cookie: headers.cookie }
+  })
+  yield* ann(signIn(host))
+  const { token: first } = yield* lastCall
+  site.as.access.clear()
+  expect(yield* lastCall).toMatchObject({ session: first, cookie: `of=${first}` })
+  site.as.access.clear()
+  yield* ann(signIn(host))
+  const token = yield* ann(whoami(host))
+  expect(yield* lastCall).toEqual({ token, session: token, cookie: `of=${token}` })
+})
+
+scenario("after a logout the status says that a login is needed", function* ({ url }) {
+  const host = yield* hostAt(url)
+  yield* ann(Effect.andThen(signIn(host), host.logout("docs")))
+  expect(yield* ann(stateOf(host))).toBe("needs-login")
+})
+
+scenario("a logout that the store fails can be repeated, and shows no password", function* ({ as, url }) {
+  const store = yield* KeyValueStore
+  const error = new KeyValueStoreError({ method: "clearPrefix", message: "postgres://app:hunter22@db is down" })
+  let isDown = false
+  const clearPrefix = (prefix: string) => (isDown ? Effect.fail(error) : store.clearPrefix(prefix))
+  const host = yield* Effect.provideService(hostAt(url), KeyValueStore, { ...store, clearPrefix })
+  yield* ann(signIn(host))
+  isDown = true
+  const { message } = yield* Effect.flip(ann(host.logout("docs")))
+  expect([message.includes("@db is down"), message.includes("hunter22")]).toEqual([true, false])
+  isDown = false
+  expect([yield* ann(host.logout("docs")), as.refresh.size]).toEqual([{ removed: true, revoked: true }, 0])
+})
+
+scenario("a logout revokes the access token even if the refresh token cannot be", function* ({ as, url }) {
+  const revoke = as.routes["/revoke"]!
+  as.routes["/revoke"] = (request, response) =>
+    request.body.includes("refresh_token") ? json(response, {}, 400) : revoke(request, response)
+  const host = yield* hostAt(url)
+  yield* ann(signIn(host))
+  expect([yield* ann(host.logout("docs")), as.access.size]).toEqual([{ removed: true, revoked: false }, 0])
+})
+
+scenario("a required peer starts though its Effect has a token only for users", function* ({ as, url }) {
+  as.access.set("anns", "")
+  const token = AuthContext.Current.use(({ key }) =>
+    key === "ann" ? Effect.succeed(Redacted.make("anns")) : Effect.fail("no such user")
+  )
+  const host = yield* hostAt(url, { required: true, auth: Auth.bearer(token) })
+  expect([yield* AuthContext.operator(stateOf(host)), yield* ann(whoami(host))]).toEqual(["needs-login", "anns"])
+
+  const starts = (auth: Auth.Auth) => Effect.isSuccess(hostAt(url, { required: true, auth }))
+  const identityProvider = { issuer: as.origin, clientId: "app" }
+  expect(yield* starts(Auth.enterprise({ clientId: "app", identityProvider, subjectToken: token }))).toBe(true)
+  expect(yield* starts(Auth.bearer(Config.Redacted("MCP_HOST_UNSET_TOKEN")))).toBe(false)
 })

@@ -5,7 +5,7 @@ import * as Result from "effect/Result"
 import { quote } from "../../internal/Text.ts"
 import type { Logout } from "../../transport/Logins.ts"
 import * as Account from "./Account.ts"
-import type { AuthFailure } from "./AuthFailure.ts"
+import { type AuthFailure, isTransient } from "./AuthFailure.ts"
 import * as Endpoint from "./Endpoint.ts"
 import * as Metadata from "./Metadata.ts"
 import type { Grant } from "./Records.ts"
@@ -21,16 +21,19 @@ const revoke = Effect.fnUntraced(function* (account: Account.Account, grant: Gra
   if (server.revocation_endpoint === undefined) return false
   const caller = { http, server, client: Account.identityOf(account, client) }
   const endpoint = { address: server.revocation_endpoint, what: "the revocation endpoint", decode: Result.succeed }
-  const send = (token: Redacted.Redacted, hint: string) =>
-    Endpoint.post(caller, endpoint, { token: Redacted.value(token), token_type_hint: hint })
-  if (grant.refreshToken !== undefined) yield* send(grant.refreshToken, "refresh_token")
-  // A server need not be able to revoke access tokens. Then this one works until it expires.
-  return yield* send(grant.accessToken, "access_token").pipe(
-    Effect.as(true),
-    Effect.catch((failure) =>
-      failure.code === "unsupported_token_type" ? Effect.succeed(false) : Effect.fail(failure)
+  const tokens = { refresh_token: grant.refreshToken, access_token: grant.accessToken }
+  const failures: Array<AuthFailure> = []
+  for (const [hint, token] of Object.entries(tokens)) {
+    if (token === undefined) continue
+    const result = yield* Effect.result(
+      Endpoint.post(caller, endpoint, { token: Redacted.value(token), token_type_hint: hint })
     )
-  )
+    if (Result.isSuccess(result)) continue
+    if (isTransient(result.failure.reason)) return yield* result.failure
+    failures.push(result.failure)
+  }
+  // A server need not be able to revoke each kind of token. Then that one works until it expires.
+  return yield* failures.find(({ code }) => code !== "unsupported_token_type") ?? Effect.succeed(failures.length === 0)
 })
 
 /** The tokens are forgotten first, so a server that is down cannot keep anybody signed in. */

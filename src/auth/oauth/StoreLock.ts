@@ -5,7 +5,8 @@ import type { KeyValueStoreError } from "effect/persistence/KeyValueStore"
 import { KeyValueStore } from "effect/persistence/KeyValueStore"
 import * as Result from "effect/Result"
 import type { Scope } from "effect/Scope"
-import { excerpt } from "../../internal/Text.ts"
+import { excerpt, withoutSecrets } from "../../internal/Text.ts"
+import { inUrls } from "../../transport/Secret.ts"
 import * as PeerScope from "../PeerScope.ts"
 import { AuthFailure, failed } from "./AuthFailure.ts"
 import * as KeyState from "./KeyState.ts"
@@ -42,7 +43,10 @@ export const backend: Effect.Effect<Backend, never, KeyValueStore> = Effect.all(
 /** A failure of the store, as a failure of authorization. */
 export const toAuthFailure = (error: Failure): AuthFailure => {
   if (error._tag === "AuthFailure") return error
-  if (error._tag === "KeyValueStoreError") return failed(`the token store failed (${excerpt(error.message)})`)
+  if (error._tag === "KeyValueStoreError") {
+    // Users may read this, and a store may quote the URL of its database.
+    return failed(`the token store failed (${excerpt(withoutSecrets(error.message, inUrls(error.message)))})`)
+  }
   return new AuthFailure({ reason: "busy", detail: "its tokens keep being changed by another process" })
 }
 

@@ -46,6 +46,8 @@ const upgrade = (old: GrantV1): Effect.Effect<Grant> =>
 const removeData = ({ store }: StoreLock.Backend, { loginId }: Grant): ReturnType<KeyValueStore["remove"]> =>
   Effect.provideService(LoginData.remove(loginId), KeyValueStore, store)
 
+const isBesideGrant = ({ key }: Slot<Grant>): boolean => /-(next|attempts)$/.test(key)
+
 /** Removes the logins whose keys begin so, with all that is kept beside them. */
 const removeLogins = (backend: StoreLock.Backend, id: string, prefix: string): Step<Removal> => {
   const { store } = backend
@@ -61,14 +63,17 @@ const removeLogins = (backend: StoreLock.Backend, id: string, prefix: string): S
       const grants: Array<Grant> = []
       // The store may lack a key that is in use, and have one that is not.
       const keys = new Set([...(yield* store.keys), ...KeyState.ofStore(store).keys.keys()])
-      for (const key of [...keys].filter((each) => each.startsWith(prefix))) {
-        const slot = new Slot(backend, key, Records.grant, v1.key)
-        const isGrant = !/-(next|attempts)$/.test(key)
-        const grant = isGrant ? yield* Effect.orElseSucceed(slot.read(), () => undefined) : undefined
-        if ((yield* slot.remove()) && isGrant) removed = true
+      const slots = [...keys]
+        .filter((key) => key.startsWith(prefix))
+        .map((key) => new Slot(backend, key, Records.grant, v1.key))
+      // A grant goes last, so that after a failure the next logout still finds its data, and its tokens to revoke.
+      for (const slot of slots.filter(isBesideGrant)) yield* slot.remove()
+      for (const slot of slots.filter((each) => !isBesideGrant(each))) {
+        const grant = yield* Effect.orElseSucceed(slot.read(), () => undefined)
+        if (grant !== undefined) yield* removeData(backend, grant)
+        if (yield* slot.remove()) removed = true
         if (grant !== undefined) grants.push(grant)
       }
-      for (const grant of grants) yield* removeData(backend, grant)
       return { removed, grants }
     })
   )
