@@ -16,7 +16,7 @@ import * as ModelOutput from "./ModelOutput.ts"
 import * as ModelTool from "./ModelTool.ts"
 import type { Offer } from "./Offer.ts"
 import { readerName } from "./ResultStore.ts"
-import { confine } from "./SkillOrigin.ts"
+import { confine, isSkillFile, readAsSkill } from "./SkillOrigin.ts"
 
 const names = {
   search: "mcp___search_tools",
@@ -181,10 +181,15 @@ export const resourceTools = (deps: Deps, peers: ReadonlyArray<string>): Array<M
     names.read,
     "Reads a resource of a server by its URI.",
     Schema.Struct({ server, uri: Schema.String }),
-    ({ server: peer, uri }) =>
-      Effect.map(allowed(peer, host.readResource(peer, uri)), ({ contents }) => ({
-        content: contents.map((resource) => ({ type: "resource", resource }) as const)
-      }))
+    Effect.fnUntraced(function* ({ server: peer, uri }) {
+      if (deps.options.skills) {
+        const listed = Effect.catchTag(host.skills(peer), "MissingCapability", () => Effect.succeed([]))
+        if (isSkillFile(uri, yield* allowed(peer, listed)))
+          return yield* Effect.fail(ModelOutput.notSent("CallDenied", readAsSkill))
+      }
+      const { contents } = yield* allowed(peer, host.readResource(peer, uri))
+      return { content: contents.map((resource) => ({ type: "resource", resource }) as const) }
+    })
   )
   return [list, deps.options.skills ? confine(read, "resources") : read]
 }

@@ -90,11 +90,19 @@ const failureOf = (error: ModelOutput.HostError): Effect.Effect<never, ModelOutp
       )
     : Effect.fail(ModelOutput.hostFailure(error))
 
+/** A model cannot take a task up again, so one that its call has given up is cancelled. */
+const cancelTaskOf = (host: Host, error: ModelOutput.HostError): Effect.Effect<void> =>
+  "task" in error && error.task !== undefined
+    ? Effect.ignore(host.cancelTask(error.task, { totalTimeout: "1 second" }))
+    : Effect.void
+
 const send = ({ host, options }: Deps, request: Request, approver: Approver | undefined) =>
   Effect.flatMap(argumentsOf(options, request), (args) => {
     const { tool } = request.offer
     const sent = host.callTool(tool.name, args, options.callOptions?.(tool))
-    return Effect.catch(Effect.provideService(sent, Approver, approver), failureOf)
+    return Effect.catch(Effect.provideService(sent, Approver, approver), (error) =>
+      Effect.andThen(cancelTaskOf(host, error), failureOf(error))
+    )
   })
 
 /**

@@ -21,6 +21,9 @@ type Reads = "skills" | "resources"
 /** The tool whose results put a skill in a conversation. */
 export const loaderName = "mcp___load_skill"
 
+/** Why a skill's file is not read as a resource. */
+export const readAsSkill = "This is a file of a skill. Read it with the tools for skills, which verify it."
+
 const metaKey = "effect-mcp-host/skill"
 
 /** The `_meta` of that tool's result. */
@@ -47,19 +50,30 @@ const keyOf = (callId: string | undefined, params: unknown): Effect.Effect<strin
 
 const normalize = (uri: string): string => (URL.canParse(uri) ? new URL(uri).href : uri)
 
+/** Whether a URI is that of a file of one of these skills, or has the scheme of skills. */
+export const isSkillFile = (uri: string, skills: ReadonlyArray<SkillId>): boolean =>
+  normalize(uri).startsWith("skill:") ||
+  skills.some((skill) => normalize(uri).startsWith(folderOf(normalize(skill.uri))))
+
 const findRefusal = ({ server, uri }: Json.JsonObject, skill: SkillId, reads: Reads): string | undefined => {
   if (server !== skill.peer)
     return `A skill of ${quote(skill.peer)} is loaded, so nothing can be read from another server.`
-  const isSkillFile = Predicate.isString(uri) && normalize(uri).startsWith(folderOf(normalize(skill.uri)))
-  return reads === "resources" && isSkillFile ? "This is a file of a loaded skill. Read it as one." : undefined
+  return reads === "resources" && Predicate.isString(uri) && isSkillFile(uri, [skill]) ? readAsSkill : undefined
 }
+
+/** The first skill that a response loads, by the messages that it answers. The others must be of the same server. */
+const loadedIn = new WeakMap<ReadonlyArray<Prompt.Message>, SkillId>()
 
 /** Holds a tool that takes a `server` and a `uri` to the skills that are loaded. */
 export const confine = (spec: ModelTool.Spec, reads: Reads): ModelTool.Spec => ({
   ...spec,
   inspect: (params, { toolCallId, messages }) =>
     Effect.map(keyOf(toolCallId, params), (key) => {
-      const [reason] = loadedSkills(messages).flatMap((skill) => findRefusal(argumentsOf(params), skill, reads) ?? [])
+      const [args, first] = [argumentsOf(params), loadedIn.get(messages)]
+      const skills = [...loadedSkills(messages), ...(first === undefined ? [] : [first])]
+      const [reason] = skills.flatMap((skill) => findRefusal(args, skill, reads) ?? [])
+      if (reason === undefined && spec.name === loaderName)
+        loadedIn.set(messages, first ?? { peer: String(args.server), uri: String(args.uri) })
       if (reason !== undefined && refusals.set(key, reason).size > maxRefusals)
         refusals.delete(refusals.keys().next().value ?? "")
     }),

@@ -2,6 +2,7 @@
 import * as Data from "effect/Data"
 import * as Predicate from "effect/Predicate"
 import * as Json from "../internal/Json.ts"
+import * as TaskHandle from "./TaskHandle.ts"
 
 /** Any error of the library or of the command line. */
 export interface Tagged {
@@ -29,9 +30,10 @@ export const message = (error: Tagged): string =>
     ? "The server asked for input that cannot be given. Only elicitation is answered, and only when stdin is a terminal."
     : error.message
 
-/** The tag and message. An error's other fields may be large or private, but the result of a tool that has run is kept. */
-export const toJson = (error: Tagged): Tagged & { readonly result?: unknown } => ({
+/** The tag and message. Other fields may be large or private, but a tool's result and a task's handle are kept. */
+export const toJson = (error: Tagged): Tagged & { readonly result?: unknown; readonly task?: string } => ({
   _tag: error._tag,
   message: message(error),
-  ...(Predicate.hasProperty(error, "result") && { result: error.result })
+  ...(Predicate.hasProperty(error, "result") && { result: error.result }),
+  ...(Predicate.hasProperty(error, "task") && error.task !== undefined && { task: TaskHandle.encode(error.task) })
 })

@@ -3,9 +3,9 @@ import * as Effect from "effect/Effect"
 import * as Capability from "../core/Capability.ts"
 import * as Probe from "../core/Probe.ts"
 import * as Json from "../internal/Json.ts"
-import { quote } from "../internal/Text.ts"
+import { quote, reasonOf } from "../internal/Text.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
-import { InvalidRequest, InvalidResult, ServerError } from "../protocol/RequestError.ts"
+import { type InputFailed, InvalidRequest, InvalidResult, ServerError } from "../protocol/RequestError.ts"
 import { tasksExtension } from "../protocol/Revision.ts"
 import type * as Call from "../rpc/Call.ts"
 import * as Answers from "./Answers.ts"
@@ -45,6 +45,14 @@ export const make = (deps: EraDeps, { request, description }: Pick<Era, "request
       Effect.asVoid
     )
 
+  /** Ends once none of these questions is open. A failed poll must not cost a person their answer, so it only stops polling. */
+  const whenWithdrawn = (task: Call.OpenTask, call: Call.Call, keys: ReadonlyArray<string>) =>
+    Tasks.poll(sender, task, { ...call, expiresAt: Infinity, nextPollDelay: undefined }).pipe(
+      Effect.repeat({ while: ({ status }) => keys.some((key) => Object.hasOwn(status.questions, key)) }),
+      Effect.as([]),
+      Effect.catch((error) => (task.isOver ? Effect.fail(error) : Effect.never))
+    )
+
   const result: Tasks.Tasks["result"] = Effect.fnUntraced(function* (task, call) {
     while (true) {
       const unsent = [...task.answers].filter(([, answer]) => answer !== undefined)
@@ -56,25 +64,26 @@ export const make = (deps: EraDeps, { request, description }: Pick<Era, "request
       // A question stays in the polls until the server has acted on its answer.
       const questions = Object.entries(status.questions).filter(([key]) => !task.answers.has(key))
       if (questions.length === 0) continue
-      for (const [key, answer] of yield* ModernRounds.ask(deps, questions, call)) task.answers.set(key, answer)
-      call.nextPollDelay = undefined
+      const keys = questions.map(([key]) => key)
+      const answers = yield* Effect.raceFirst(ModernRounds.ask(deps, questions, call), whenWithdrawn(task, call, keys))
+      for (const [key, answer] of answers) task.answers.set(key, answer)
+      call.nextPollDelay = task.lostAt = undefined
     }
   })
 
   const answer: Tasks.Tasks["answer"] = Effect.fnUntraced(function* (task, given, call) {
     const { peer } = call
+    const invalid = (detail: string) => new InvalidRequest({ peer, method: "tasks/update", detail })
     const { questions } = (yield* Tasks.get(sender, task, call)).status
     const answers = yield* Effect.forEach(
       Object.entries(given),
       Effect.fnUntraced(function* ([key, own]) {
         const question = Object.hasOwn(questions, key) ? questions[key] : undefined
-        if (question === undefined)
-          return yield* new InvalidRequest({
-            peer,
-            method: "tasks/update",
-            detail: `the task has no open question ${quote(key)}`
-          })
-        return [key, yield* Answers.answer(Answers.giving(own), { peer }, question.method, question.params)] as const
+        if (question === undefined) return yield* invalid(`the task has no open question ${quote(key)}`)
+        const checked = Answers.answer(Answers.giving(own), { peer }, question.method, question.params)
+        const refusal = (error: InputFailed) =>
+          error.reason === "failed" ? invalid(`its answer to ${quote(key)} is wrong: ${reasonOf(error.cause)}`) : error
+        return [key, yield* Effect.mapError(checked, refusal)] as const
       })
     )
     yield* update(task, call, Object.fromEntries(answers))

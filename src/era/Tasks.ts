@@ -147,6 +147,10 @@ const pace = ({ target }: Sender, task: Call.OpenTask, call: Call.Call): Effect.
 const isLoss = (error: { readonly _tag: string }, isFirst: boolean): boolean =>
   error._tag === "TransportError" || (isFirst && "deadline" in error && error.deadline === "callTimeout")
 
+/** Notes that a request about a task was lost, and says whether that has gone on for less than `callTimeout`. */
+export const mayRetry = (task: Call.OpenTask, { clock, idleMs }: Call.Call): boolean =>
+  Timer.now(clock) - (task.lostAt ??= Timer.now(clock)) < idleMs
+
 /**
  * Repeats a request that was lost, for as long as the connection lasts and the task has not been silent for
  * `callTimeout`. Every request about a task is safe to repeat.
@@ -158,14 +162,14 @@ export const persistently = Effect.fnUntraced(function* <A, E extends { readonly
   send: Effect.Effect<A, E>
 ): Effect.fn.Return<A, E | RequestError> {
   const nextDelay = Backoff.make<void>(target.settings.pollSchedule)
-  let [polls, heardAt] = [task.polls, Timer.now(call.clock)]
   for (let isFirst = true; ; isFirst = false) {
     const result = yield* Effect.result(send)
-    if (Result.isSuccess(result)) return result.success
-    const [error, now] = [result.failure, Timer.now(call.clock)]
-    if (task.polls !== polls) [polls, heardAt] = [task.polls, now]
-    if (!isLoss(error, isFirst) || !rpc.isOpen() || (!isFirst && now - heardAt >= call.idleMs))
-      return yield* Effect.fail(error)
+    if (Result.isSuccess(result)) {
+      task.lostAt = undefined
+      return result.success
+    }
+    const error = result.failure
+    if (!isLoss(error, isFirst) || !mayRetry(task, call) || !rpc.isOpen()) return yield* Effect.fail(error)
     yield* pause(call, Math.max(yield* nextDelay(), Replay.retryAfterMs(error)))
   }
 })

@@ -9,6 +9,7 @@ import { isVisibleTo } from "../core/Visibility.ts"
 import * as Json from "../internal/Json.ts"
 import { quote } from "../internal/Text.ts"
 import * as Policy from "../peer/Policy.ts"
+import { InvalidRequest } from "../protocol/RequestError.ts"
 import { type ToolCallError, UnknownTool } from "../protocol/RoutingError.ts"
 import * as Wire from "../protocol/Wire.ts"
 import type { CallOptions } from "../rpc/Call.ts"
@@ -83,6 +84,9 @@ export const callTool = (
   args?: object,
   options?: CallOptions
 ): Effect.Effect<Wire.CallToolResult, ToolCallError, McpHost> => {
+  // It comes from the view's own script.
+  if (!Predicate.isString(name))
+    return Effect.fail(new InvalidRequest({ peer, method: "tools/call", detail: "its name is not a string" }))
   const decide = (request: Policy.Request): Policy.Decision => {
     if (request.peer !== peer) return Policy.deny("a view may call only its own server")
     return isVisibleTo(request.tool, "app") ? Policy.allow : Policy.deny("it is not visible to apps")

@@ -1,6 +1,7 @@
 /** Gets a call to a peer that is ready for it. This is the one place that decides whether to send a lost call again. */
 import * as Effect from "effect/Effect"
 import * as Replay from "../core/Replay.ts"
+import * as Tasks from "../era/Tasks.ts"
 import * as Timer from "../internal/Timer.ts"
 import type { Session } from "../peer/Session.ts"
 import * as TaskCall from "../peer/TaskCall.ts"
@@ -71,21 +72,24 @@ const attempt = <A, E extends AttemptError>(
   const polls = call.task?.polls
   return Effect.catch(sending, (error): Effect.Effect<A, E | DispatchError> => {
     const giveUp = (): Effect.Effect<never, E | DispatchError> => Effect.fail(conclude(call, state, error))
-    if (!(error instanceof TransportError)) return giveUp()
-    if (error.outcome === "may-have-run") state.lost ??= error
+    const { task } = call
+    const loss = task !== undefined && error instanceof PeerUnavailable ? error.reason : error
+    if (!(loss instanceof TransportError)) return giveUp()
+    if (loss.outcome === "may-have-run") state.lost ??= loss
     const { settings, transport } = peer.hosted.connector
     // A task is taken up on the next connection, unless it was in the process that has ended.
     const mayGoOn =
-      call.task === undefined
-        ? Replay.shouldResend(error, state.effect !== "write")
-        : transport.kind === "http" && !call.task.isOver
+      task === undefined
+        ? Replay.shouldResend(loss, state.effect !== "write")
+        : transport.kind === "http" && !task.isOver && Tasks.mayRetry(task, call)
     if (!mayGoOn) return giveUp()
-    const nextDelay = (call.task?.polls === polls ? backoff : undefined) ?? Backoff.make(settings.replaySchedule)
-    return Effect.flatMap(nextDelay(error), (delayMs) => {
+    const nextDelay =
+      (task?.polls === polls ? backoff : undefined) ??
+      Backoff.make(task === undefined ? settings.replaySchedule : settings.pollSchedule)
+    return Effect.flatMap(nextDelay(loss), (delayMs) => {
       if (Timer.now(call.clock) + delayMs >= call.expiresAt) return giveUp()
       const pause = delayMs > 0 ? Effect.sleep(delayMs) : Effect.void
       const next = Effect.andThen(pause, () => attemptAsLogin(caller, peer, call, state, send, nextDelay))
-      const { task } = call
       return task?.isDetached === false ? Effect.onInterrupt(next, () => abandonLater(peer, task, call)) : next
     })
   })

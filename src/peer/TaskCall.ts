@@ -5,6 +5,7 @@ import * as Fiber from "effect/Fiber"
 import * as Tasks from "../era/Tasks.ts"
 import * as Capability from "../core/Capability.ts"
 import type { JsonObject } from "../internal/Json.ts"
+import * as Timer from "../internal/Timer.ts"
 import { Code } from "../protocol/JsonRpc.ts"
 import type { InputFailed, InvalidOutput, InvalidResult } from "../protocol/RequestError.ts"
 import { MissingCapability, RequestTimeout } from "../protocol/RequestError.ts"
@@ -26,6 +27,7 @@ export const open = (id: string, tool: Wire.Tool, isDetached: boolean): Call.Ope
   handle: undefined,
   status: undefined,
   polls: 0,
+  lostAt: undefined,
   isOver: false,
   answers: new Map()
 })
@@ -65,6 +67,7 @@ export class SessionTasks {
   readonly #connection: Negotiated
   readonly #sender: Tasks.Sender
   readonly #collected = new Map<string, Deferred.Deferred<void>>()
+  #outage: { readonly since: number; readonly received: number } | undefined
 
   constructor(connection: Negotiated) {
     const { target, rpc, era, telemetry } = connection
@@ -74,6 +77,7 @@ export class SessionTasks {
       rpc,
       request: (operation, call) => telemetry.operation(operation, era.description(), call, era.request)
     }
+    rpc.setHandlers({ isKeptInOutage: () => this.#isKeptInOutage() })
   }
 
   /** Makes the call a task, if that is what the server answered with. */
@@ -160,6 +164,14 @@ export class SessionTasks {
     const own = Call.make(target, call.services, call.owner, call.idleMs, call.idleMs)
     const fiber = rpc.fork(Effect.catch(this.cancel(task, own), (error) => notCancelled(task, call, error)))
     return Effect.asVoid(Effect.timeoutOption(Fiber.await(fiber), cancelWaitMs))
+  }
+
+  /** A legacy session may be the only way to its tasks, so it is given up only after `callTimeout` without an answer. */
+  #isKeptInOutage(): boolean {
+    const { target, rpc } = this.#connection
+    const [now, received] = [Timer.now(target.clock), rpc.received()]
+    if (this.#outage?.received !== received) this.#outage = { since: now, received }
+    return this.#collected.size > 0 && now - this.#outage.since < target.settings.callMs
   }
 
   #collect(task: Call.OpenTask): void {

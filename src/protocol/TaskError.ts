@@ -10,7 +10,7 @@ export class TaskExpired extends Schema.TaggedError<TaskExpired>()("TaskExpired"
 }) {
   readonly outcome: Outcome = "may-have-run"
   override get message(): string {
-    return `${quote(this.peer)} no longer knows this task of ${quote(this.tool)}: it has expired, or was lost with a process or session. Check its effect before you call again.`
+    return `${quote(this.peer)} no longer knows this task of ${quote(this.tool)}: it has expired, or was lost with the process, legacy session or login in which it began. Check its effect before you call again.`
   }
 }
 

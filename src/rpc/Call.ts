@@ -42,6 +42,8 @@ export interface OpenTask {
   status: Status | undefined
   /** How many polls have been answered. */
   polls: number
+  /** When its requests began to be lost, unless one has been answered since. */
+  lostAt: number | undefined
   /** It has ended, or was cancelled, so its call's error is final. */
   isOver: boolean
   /** By key, each answer that a handler has given, until the server has it. */

@@ -35,6 +35,8 @@ export interface Inbound {
   readonly abandoned?: () => void
   /** One of our requests was sent, and its deadline passed. */
   readonly timedOut?: (method: string) => void
+  /** The server cannot be reached. Says whether to keep the connection for now. */
+  readonly isKeptInOutage?: () => boolean
 }
 
 /** What all connections to one peer have in common. */
@@ -258,7 +260,10 @@ export class Rpc {
       pausing: (id, effect) => pending.setAside(id, effect, this.currentLogin),
       throttle: (exchange) =>
         limiters ? Effect.suspend(() => Limiter.holding(Permits.forNotification(limiters, owner), exchange)) : exchange,
-      retired: (error) => this.retire(error),
+      retired: (error) => {
+        const isOutage = error._tag === "TransportError" && error.reason === "unreachable"
+        if (!isOutage || this.#inbound.isKeptInOutage?.() !== true) this.retire(error)
+      },
       closed: (error) => this.#closed(error)
     }
   }

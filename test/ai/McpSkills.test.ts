@@ -122,6 +122,8 @@ describe("the toolkit's skills", () => {
           false
         ])
         expect(yield* failures(yield* Chat.empty, load("b"))).toEqual([false])
+        expect(yield* failures(yield* Chat.empty, load("b"), load("a"))).toEqual([false, "CallDenied"])
+        expect(yield* failures(yield* Chat.empty, resource("a", uri))).toEqual(["CallDenied"])
       })
     )
   })

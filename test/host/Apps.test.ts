@@ -120,6 +120,7 @@ describe("a view's call", () => {
           "UnknownTool",
           "UnknownTool"
         ])
+        expect((yield* Effect.flip(Apps.callTool(view, undefined)))._tag).toBe("InvalidRequest")
         expect((yield* Effect.flip(Apps.callTool(view, "secre"))).message).not.toContain("secret")
         yield* McpHost.McpHost.use((host) => host.callTool("secret"))
         expect([called(a), called(b)]).toEqual([["plain", "refresh", "secret"], []])

@@ -1,7 +1,10 @@
 /** Tasks beside other calls, other waiters, lost requests and restarts. */
 import { expect, it } from "@effect/vitest"
 import { Effect, Fiber } from "effect"
+import { McpHost } from "effect-mcp-host"
+import { McpToolkit } from "effect-mcp-host/ai"
 import { Reply, ScriptedServer } from "effect-mcp-host/testing"
+import { turn } from "../ai/support.ts"
 import { advance, hostOf, settle } from "../support.ts"
 import { answering, count, done, finish, job, question, scriptOf, start } from "./tasks.ts"
 import { as, eras, form, serve, serveUsers, text } from "./world.ts"
@@ -314,5 +317,39 @@ it.effect("a lost tasks/cancel is repeated", () =>
     yield* Fiber.interrupt(yield* start(host.callTool("job"))).pipe(finish)
     for (let i = 0; i < 30; i++) yield* advance(1000)
     expect(count(server, "tasks/cancel")).toBe(2)
+  })
+)
+
+it.effect.each([
+  ["is cancelled", (host, handle) => host.cancelTask(handle), "TaskCancelled/may-have-run"],
+  ["is answered elsewhere", (host, handle) => host.answerTask(handle, { q0: { action: "decline" } }), "done"]
+])("an open question is withdrawn when its modern task %s", ([, act, expected]) =>
+  Effect.gen(function* () {
+    const script = scriptOf({ steps: [question], result: done })
+    const { host } = yield* Effect.provide(serve(script), answering(Effect.never))
+    const handle = yield* host.startTask("job")
+    const waiting = yield* start(tag(text(host.awaitTask(handle))))
+    yield* act(host, handle)
+    expect(yield* finish(Fiber.join(waiting))).toBe(expected)
+  })
+)
+
+it.effect.each(eras)("a task outlasts an outage shorter than callTimeout (%s)", (era) =>
+  Effect.gen(function* () {
+    const script = scriptOf({ steps: ["a", "b", "c"], result: done }, { era, kind: "http" })
+    const { host, server } = yield* serve(script, { callTimeout: 30_000 })
+    const call = yield* start(tag(text(host.callTool("job"))))
+    yield* Effect.andThen(server.update({ refuse: "unreachable" }, { quietly: true }), server.crash)
+    for (let second = 0; second < 20; second++) yield* advance(1000)
+    yield* server.update({ refuse: undefined }, { quietly: true })
+    expect(yield* finish(Fiber.join(call))).toBe("done")
+  })
+)
+
+it.effect("the toolkit cancels a task that it gives up", () =>
+  Effect.gen(function* () {
+    const { host, server } = yield* serve(scriptOf({}), { totalTimeout: 2500 })
+    const { results } = yield* finish(Effect.provideService(turn(McpToolkit.all, ["job"]), McpHost.McpHost, host))
+    expect([results[0].result._tag, count(server, "tasks/cancel")]).toEqual(["RequestTimeout", 1])
   })
 )

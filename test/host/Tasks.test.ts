@@ -282,7 +282,7 @@ describe("a modern server", () => {
       const answer = (key, name) => host.answerTask(handle, { [key]: { action: "accept", content: { name } } })
       expect([(yield* Effect.flip(answer("q1", "Ann")))._tag, (yield* Effect.flip(answer("q0", 7)))._tag]).toEqual([
         "InvalidRequest",
-        "InputFailed"
+        "InvalidRequest"
       ])
       yield* answer("q0", "Ann")
       expect(yield* text(host.awaitTask(handle))).toBe("Hi Ann, 30")

@@ -15,6 +15,9 @@ import * as Progress from "../Progress.ts"
 import { UsageError } from "../Failure.ts"
 import * as TaskHandle from "../TaskHandle.ts"
 
+/** A longer one could not be given back as an argument on every system. */
+const maxHandleLength = 30_000
+
 /** Waits for a tool's result with its progress shown, and prints it. */
 export const show = Effect.fnUntraced(function* (
   name: string,
@@ -71,10 +74,9 @@ export const call = Effect.fnUntraced(function* (
 
   yield* checkDetachable(config, host, tool.peer)
   const handle = yield* Effect.onInterrupt(host.startTask(name, args), () => warn)
-  if (handle.result === undefined) {
-    const task = TaskHandle.encode(handle)
+  const task = TaskHandle.encode(handle)
+  if (handle.result === undefined || task.length <= maxHandleLength)
     return yield* Io.answer({ json: { task }, text: () => task })
-  }
-  io.err.say("notice", "The server made no task, and this is its result.")
+  io.err.say("notice", "The server made no task. This is its result, which is too large for a handle.")
   yield* show(name, save, () => host.awaitTask(handle))
 })

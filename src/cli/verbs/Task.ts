@@ -1,7 +1,10 @@
 /** `mcp-host task`. */
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
 import * as Text from "../../internal/Text.ts"
+import * as JsonRpc from "../../protocol/JsonRpc.ts"
+import { Handle } from "../../protocol/Task.ts"
 import * as Content from "../Content.ts"
 import { UsageError } from "../Failure.ts"
 import * as Io from "../Io.ts"
@@ -18,8 +21,8 @@ interface Input extends OpenHost.Source {
 
 /** Shows how a detached task stands, waits for its result, or cancels it. */
 export const task = Effect.fnUntraced(function* (input: Input): Run {
-  const handle = TaskHandle.decode(input.handle)
-  if (handle === undefined)
+  const handle = JsonRpc.parse(TaskHandle.decode(input.handle))
+  if (!Schema.is(Handle)(handle))
     return yield* new UsageError({ message: "This is not a whole handle, as call --detach prints it." })
   const host = yield* OpenHost.open(yield* OpenHost.one(input, handle.peer))
   if (input.action === "wait") {
@@ -30,7 +33,7 @@ export const task = Effect.fnUntraced(function* (input: Input): Run {
   }
   if (input.action === "cancel") {
     yield* host.cancelTask(handle)
-    return yield* Io.answer({ json: { cancelled: true }, text: () => "The server was asked to stop the task." })
+    return yield* Io.answer({ json: { cancelRequested: true }, text: () => "The server was asked to stop the task." })
   }
   const status = yield* host.taskStatus(handle)
   const { state, message } = status
