@@ -204,10 +204,11 @@ export const resolve = (name: string, options: Options): Effect.Effect<Settings,
       }
       if (!(limits.requests >= 1)) return yield* invalid("limits.requests", "Give at least 1.")
       const probeMs = yield* deadline("probeTimeout", 15_000)
+      // In V8 an object that begins with a spread gets a shape of its own, which slows every loop over many peers.
       return {
+        probeMs,
         ...options,
         name,
-        probeMs,
         legacyProbeMs: yield* deadline("legacyProbeTimeout", 10_000),
         callMs: yield* deadline("callTimeout", 60_000),
         totalMs: options.totalTimeout === undefined ? undefined : yield* deadline("totalTimeout", 0),

@@ -159,7 +159,7 @@ export const make = Effect.fnUntraced(function* (
   const handlers = Handlers.of(services)
   const clock = yield* Clock.Clock
   let lastId = 0
-  const limiters = isHttp ? { ...limits, group, peerCalls: new Limiter(settings.limits.requests) } : undefined
+  const limiters = isHttp ? { group, peerCalls: new Limiter(settings.limits.requests), ...limits } : undefined
   const base: Rpc.Target = { settings, clock, transport, limiters, nextId: () => ++lastId }
   const telemetry = Telemetry.make(name, transport.kind, clock)
   const caches = PeerCaches.make(clock, telemetry)
@@ -221,5 +221,5 @@ export const make = Effect.fnUntraced(function* (
     })
   })
 
-  return { ...base, services, pins, caches, telemetry, open }
+  return { services, pins, caches, telemetry, open, ...base }
 })

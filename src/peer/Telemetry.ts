@@ -66,7 +66,7 @@ export const make = (peer: string, kind: "stdio" | "http", clock: Clock.Clock): 
     const key = error === undefined ? method : `${method} ${error}`
     const known = series.get(key)
     if (known !== undefined) return known
-    const attributes = { ...own, "mcp.method.name": method, ...(error !== undefined && { "error.type": error }) }
+    const attributes = { "mcp.method.name": method, ...own, ...(error !== undefined && { "error.type": error }) }
     const made = [Metric.withAttributes(calls, attributes), Metric.withAttributes(duration, attributes)] as const
     series.set(key, made)
     return made

@@ -1,5 +1,5 @@
 // A lazy host with saved lists. Run with a measure's name, this takes it once, as the first work of its process.
-import { mkdtempSync, readFileSync, rmSync } from "node:fs"
+import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { fileURLToPath } from "node:url"
@@ -43,6 +43,11 @@ const measures = {
   "ten published servers to a catalog": listing(tenServers),
   "20 peers of 25 tools to a catalog": listing(scripted(20, 25)),
   "200 peers of 250 tools to a catalog": listing(scripted(200, 250)),
+  "floor: reading and parsing the store's files": async () => {
+    const folder = join(process.env.XDG_STATE_HOME, "mcp-host", "tokens")
+    const parseAll = () => readdirSync(folder).map((file) => JSON.parse(readFileSync(join(folder, file), "utf8")))
+    return { ...(await time(parseAll)), started: 0 }
+  },
   "the first call to one of ten, by address": timed(tenServers, "lazy", call("peer0/echo")),
   "the first call to one of ten, by bare name": timed(tenServers, "lazy", call("echo")),
   "the same call in a host of that server alone": timed(
