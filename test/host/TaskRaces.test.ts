@@ -222,7 +222,7 @@ it.effect("a person's time is not counted after tasks/result was repeated", () =
 it.effect.each(eras)("waiting tasks leave room for a plain call (%s)", (era) =>
   Effect.gen(function* () {
     const on = { "tools/call": ({ params }) => (params.name === "job" ? Reply.task({ pollIntervalMs: 5000 }) : done) }
-    const { host, server } = yield* serve(
+    const { host } = yield* serve(
       scriptOf({}, { era, kind: "http", on, tools: [job, "echo"] }),
       {},
       { maxRequests: 10 }
