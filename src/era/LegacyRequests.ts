@@ -181,7 +181,8 @@ export const make = ({ target, rpc, handlers, notice }: Era.EraDeps): Responder 
       if (!questions.has(method)) return beforeHandshake(rpc)(id, method, params, origin)
       // A server keeps its roots for the whole connection, so they are never one caller's to give.
       if (method !== "roots/list" && taskId !== undefined) return keepForTask(question)
-      const calls = method === "roots/list" ? [] : rpc.pending.candidateCalls(origin)
+      const tasks = method === "roots/list" ? [] : ofTasks.followed
+      const calls = method === "roots/list" ? [] : rpc.pending.candidateCalls(origin, tasks)
       if (calls === undefined) return refuse(question, "several users had calls in flight, and it could be any one's")
       if (calls.length > 0)
         return serveForOneOf(
@@ -189,6 +190,8 @@ export const make = ({ target, rpc, handlers, notice }: Era.EraDeps): Responder 
           calls,
           calls.map(({ exchange }) => exchange.call)
         )
+      // The server should have named the task.
+      if (tasks.length > 0) return keepForTask({ ...question, taskId: tasks[0]?.task?.id })
       return openFor(undefined) < limits.inputRequests
         ? void serve(question, calls, undefined)
         : refuse(question, "too many questions are open")

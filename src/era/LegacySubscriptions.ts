@@ -94,7 +94,7 @@ export class LegacySubscriptions {
         const reading = listen((isResumed) => Deferred.doneUnsafe(opened, Effect.succeed(isResumed)))
         // Not while a call is in flight, whose question could be lost between two streams.
         const expiry = Effect.repeat(Effect.sleep(maxStreamMs), {
-          until: () => pending.candidateCalls(undefined)?.length === 0
+          until: () => ![...pending.requests.values()].some(({ exchange }) => exchange.interactive)
         })
         this.#stream = { fiber: fork(Effect.raceFirst(reading, expiry)), opened, users: 0 }
       }

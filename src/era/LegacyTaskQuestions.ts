@@ -23,7 +23,7 @@ type Serve = (question: Question, call: Call.Call) => Fiber.Fiber<unknown>
 export class LegacyTaskQuestions {
   readonly #settings: Settings
   readonly #serve: Serve
-  readonly #followed = new Set<Call.OpenTask>()
+  readonly #followed = new Set<Call.Call>()
   #arrival = Deferred.makeUnsafe<void>()
   #waiting: ReadonlyArray<Question> = []
 
@@ -32,9 +32,14 @@ export class LegacyTaskQuestions {
     this.#serve = serve
   }
 
+  /** The calls that are awaiting a task. */
+  get followed(): ReadonlyArray<Call.Call> {
+    return [...this.#followed]
+  }
+
   /** Takes a question, unless too many are waiting for somebody. */
   add(question: Question): boolean {
-    const isFollowed = [...this.#followed].some(({ id }) => id === question.taskId)
+    const isFollowed = this.followed.some(({ task }) => task?.id === question.taskId)
     if (!isFollowed && this.#waiting.length >= this.#settings.limits.inputRequests) return false
     this.#waiting = [...this.#waiting, question]
     const arrival = this.#arrival
@@ -57,9 +62,9 @@ export class LegacyTaskQuestions {
       Effect.andThen(Call.withDeadlinePaused(call, this.#round(task, call)))
     )
     return Effect.acquireUseRelease(
-      Effect.sync(() => this.#followed.add(task)),
+      Effect.sync(() => this.#followed.add(call)),
       () => Effect.forever(next),
-      () => Effect.sync(() => void this.#followed.delete(task))
+      () => Effect.sync(() => void this.#followed.delete(call))
     )
   }
 

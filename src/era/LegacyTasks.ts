@@ -29,10 +29,6 @@ export const make = (
   const sender = { ...deps, request }
   const method = "tasks/result"
 
-  const pollUntil = Effect.fnUntraced(function* (task: Call.OpenTask, call: Call.Call, states: ReadonlyArray<unknown>) {
-    while (!states.includes(task.status?.state)) yield* Tasks.poll(sender, task, call)
-  })
-
   /** An error is the tool's own only if the task has failed. A poll also tells if it is gone or cancelled. */
   const explain = Effect.fnUntraced(function* (task: Call.OpenTask, call: Call.Call, error: ServerError) {
     task.status = undefined
@@ -49,9 +45,12 @@ export const make = (
 
   /** `tasks/result` holds a socket until the task ends, so it is sent early only to hear a question. */
   const awaitResult = Effect.fnUntraced(function* (task: Call.OpenTask, call: Call.Call) {
-    yield* pollUntil(task, call, ["input_required", ...ended])
+    while (!["input_required", ...ended].includes(task.status?.state)) yield* Tasks.poll(sender, task, call)
     // While the task goes on that request is silent, and the polls beside it are the signs of life.
-    const overdue = Effect.andThen(pollUntil(task, call, ended), Effect.as(Effect.sleep(call.idleMs), undefined))
+    const overdue = Effect.andThen(
+      Tasks.watch(sender, task, call, ({ state }) => ended.includes(state)),
+      Effect.as(Effect.sleep(call.idleMs), undefined)
+    )
     const early = ended.includes(task.status?.state)
       ? undefined
       : yield* Effect.raceFirst(fetchResult(task, call, Infinity), overdue)

@@ -7,6 +7,7 @@ import { quote, reasonOf } from "../internal/Text.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import { type InputFailed, InvalidRequest, InvalidResult, ServerError } from "../protocol/RequestError.ts"
 import { tasksExtension } from "../protocol/Revision.ts"
+import type { Status } from "../protocol/Task.ts"
 import type * as Call from "../rpc/Call.ts"
 import * as Answers from "./Answers.ts"
 import type { Era, EraDeps } from "./Era.ts"
@@ -45,29 +46,34 @@ export const make = (deps: EraDeps, { request, description }: Pick<Era, "request
       Effect.asVoid
     )
 
-  /** Ends once none of these questions is open. A failed poll must not cost a person their answer, so it only stops polling. */
-  const whenWithdrawn = (task: Call.OpenTask, call: Call.Call, keys: ReadonlyArray<string>) =>
-    Tasks.poll(sender, task, { ...call, expiresAt: Infinity, nextPollDelay: undefined }).pipe(
-      Effect.repeat({ while: ({ status }) => keys.some((key) => Object.hasOwn(status.questions, key)) }),
-      Effect.as([]),
-      Effect.catch((error) => (task.isOver ? Effect.fail(error) : Effect.never))
+  /** Puts questions to the handlers. If all of them are withdrawn first, gives the poll that shows it. */
+  const ask = (task: Call.OpenTask, call: Call.Call, questions: Parameters<typeof ModernRounds.ask>[1]) => {
+    const answered = Effect.map(ModernRounds.ask(deps, questions, call), (answers) => {
+      for (const [key, given] of answers) task.answers.set(key, given)
+      return undefined
+    })
+    const isWithdrawn = (status: Status) => questions.every(([key]) => !Object.hasOwn(status.questions, key))
+    // Over HTTP the answers can still go out on the next connection.
+    const withdrawn = Effect.catch(Tasks.watch(sender, task, call, isWithdrawn), (error) =>
+      task.isOver || deps.target.transport.kind === "stdio" ? Effect.fail(error) : Effect.never
     )
+    return Effect.raceFirst(answered, withdrawn)
+  }
 
   const result: Tasks.Tasks["result"] = Effect.fnUntraced(function* (task, call) {
+    let polled: Tasks.Polled | undefined
     while (true) {
-      const unsent = [...task.answers].filter(([, answer]) => answer !== undefined)
+      // On a new connection a poll comes first, which shows that it is still the same task.
+      const unsent = task.status === undefined ? [] : [...task.answers].filter(([, answer]) => answer !== undefined)
       if (unsent.length > 0) yield* update(task, call, Object.fromEntries(unsent))
       for (const [key] of unsent) task.answers.set(key, undefined)
 
-      const { status, raw } = yield* Tasks.poll(sender, task, call)
+      const { status, raw } = polled ?? (yield* Tasks.poll(sender, task, call))
       if (status.state === "completed" || status.state === "failed") return yield* outcomeOf(task, call.peer, raw)
       // A question stays in the polls until the server has acted on its answer.
       const questions = Object.entries(status.questions).filter(([key]) => !task.answers.has(key))
-      if (questions.length === 0) continue
-      const keys = questions.map(([key]) => key)
-      const answers = yield* Effect.raceFirst(ModernRounds.ask(deps, questions, call), whenWithdrawn(task, call, keys))
-      for (const [key, answer] of answers) task.answers.set(key, answer)
-      call.nextPollDelay = task.lostAt = undefined
+      polled = questions.length === 0 ? undefined : yield* ask(task, call, questions)
+      if (questions.length > 0) call.nextPollDelay = task.lostAt = undefined
     }
   })
 

@@ -60,6 +60,7 @@ const decodeTask = Decode.make(
     taskId: Schema.NonEmptyString,
     status: Status.fields.state,
     statusMessage: optional(Schema.String),
+    createdAt: optional(Schema.Unknown),
     ttlMs: optional(Schema.Number),
     pollIntervalMs: optional(Schema.Number),
     inputRequests: Wire.InputRequired.fields.inputRequests,
@@ -69,17 +70,25 @@ const decodeTask = Decode.make(
   })
 )
 
+/** A shorter id may be a counter. */
+const minRandomIdLength = 32
+
+/** What identifies a task. */
+export type Identity = Pick<Call.OpenTask, "id" | "createdAt">
+
 /** A task as a server describes it. */
 export const read = (
   peer: string,
   method: string,
   described: unknown
-): Effect.Effect<{ readonly id: string; readonly status: Status }, InvalidResult> =>
+): Effect.Effect<Identity & { readonly status: Status }, InvalidResult> =>
   Result.match(decodeTask(described), {
     onFailure: (detail) => Effect.fail(new InvalidResult({ peer, method, detail: `its task is malformed: ${detail}` })),
     onSuccess: (task) =>
       Effect.succeed({
         id: task.taskId,
+        createdAt:
+          task.taskId.length < minRandomIdLength && typeof task.createdAt === "string" ? task.createdAt : undefined,
         status: {
           state: task.status,
           message: task.statusMessage,
@@ -103,12 +112,18 @@ export const note = (task: Call.OpenTask, call: Call.Call, status: Status): void
   if (isNew) call.onProgress?.({ progress: task.polls, message: status.message ?? status.state })
 }
 
-/** Asks how a task stands. Gives the server's whole answer too. */
+/** An answer to a poll, read and whole. */
+export interface Polled {
+  readonly status: Status
+  readonly raw: JsonObject
+}
+
+/** Asks how a task stands. */
 export const get = Effect.fnUntraced(function* (
   { request }: Sender,
   task: Call.OpenTask,
   call: Call.Call
-): Effect.fn.Return<{ readonly status: Status; readonly raw: JsonObject }, TaskError> {
+): Effect.fn.Return<Polled, TaskError> {
   const [{ peer }, method] = [call, "tasks/get"]
   const raw = yield* Effect.catch(
     request({ method, params: { taskId: task.id } }, call),
@@ -117,8 +132,10 @@ export const get = Effect.fnUntraced(function* (
         ? end(task, new TaskExpired({ peer, tool: task.tool.name }))
         : Effect.fail(error)
   )
-  const { id, status } = yield* read(peer, method, raw)
+  const { id, createdAt, status } = yield* read(peer, method, raw)
   if (id !== task.id) return yield* new InvalidResult({ peer, method, detail: "it is about another task" })
+  if (task.isTakenUp && task.createdAt !== undefined && createdAt !== task.createdAt)
+    return yield* end(task, new TaskExpired({ peer, tool: task.tool.name }))
   task.polls++
   note(task, call, status)
   return { status, raw }
@@ -179,10 +196,25 @@ export const poll = Effect.fnUntraced(function* (
   sender: Sender,
   task: Call.OpenTask,
   call: Call.Call
-): Effect.fn.Return<{ readonly status: Status; readonly raw: JsonObject }, TaskError | TaskCancelled> {
+): Effect.fn.Return<Polled, TaskError | TaskCancelled> {
   yield* pace(sender, task, call)
   const answer = yield* persistently(sender, task, call, get(sender, task, call))
   const { state, message: detail } = answer.status
   if (state !== "cancelled") return answer
   return yield* end(task, new TaskCancelled({ peer: call.peer, tool: task.tool.name, detail }))
 })
+
+/**
+ * Polls beside a wait for something else, until a status passes the test. A poll that fails must not cost a person
+ * their answer, so it ends this only if the task or the connection is over.
+ */
+export const watch = (
+  sender: Sender,
+  task: Call.OpenTask,
+  call: Call.Call,
+  isDone: (status: Status) => boolean
+): Effect.Effect<Polled, TaskError | TaskCancelled> =>
+  poll(sender, task, { ...call, expiresAt: Infinity, nextPollDelay: undefined }).pipe(
+    Effect.retry({ schedule: sender.target.settings.pollSchedule, while: () => !task.isOver && sender.rpc.isOpen() }),
+    Effect.repeat({ until: ({ status }) => isDone(status) })
+  )

@@ -42,16 +42,11 @@ const conclude = <E extends AttemptError>(
   return isTransport && outcome === "not-sent" ? new PeerUnavailable({ peer, reason: error }) : error
 }
 
-/** Cancels a task that was given up between two connections, on the next one. */
-const abandonLater = (peer: ContextPeer, task: Call.OpenTask, call: Call.Call): Effect.Effect<void> =>
+/** Cancels a task that was given up between two connections. */
+const abandon = (task: Call.OpenTask): Effect.Effect<void> =>
   Effect.sync(() => {
-    if (task.isOver) return
-    peer.fork(
-      Effect.matchEffect(Readiness.connect(peer), {
-        onSuccess: (session) => session.tasks.abandon(task, call),
-        onFailure: (error) => TaskCall.notCancelled(task, call, error)
-      })
-    )
+    if (!task.isOver) task.cancelLater?.()
+    task.isOver = true
   })
 
 const attempt = <A, E extends AttemptError>(
@@ -83,6 +78,7 @@ const attempt = <A, E extends AttemptError>(
         ? Replay.shouldResend(loss, state.effect !== "write")
         : transport.kind === "http" && !task.isOver && Tasks.mayRetry(task, call)
     if (!mayGoOn) return giveUp()
+    if (task !== undefined) TaskCall.takeUp(task)
     const nextDelay =
       (task?.polls === polls ? backoff : undefined) ??
       Backoff.make(task === undefined ? settings.replaySchedule : settings.pollSchedule)
@@ -90,7 +86,7 @@ const attempt = <A, E extends AttemptError>(
       if (Timer.now(call.clock) + delayMs >= call.expiresAt) return giveUp()
       const pause = delayMs > 0 ? Effect.sleep(delayMs) : Effect.void
       const next = Effect.andThen(pause, () => attemptAsLogin(caller, peer, call, state, send, nextDelay))
-      return task?.isDetached === false ? Effect.onInterrupt(next, () => abandonLater(peer, task, call)) : next
+      return task?.isDetached === false ? Effect.onInterrupt(next, () => abandon(task)) : next
     })
   })
 }

@@ -2,16 +2,15 @@
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import type { Session } from "../peer/Session.ts"
+import * as TaskCall from "../peer/TaskCall.ts"
 import type { Call, OpenTask } from "../rpc/Call.ts"
 import type { ContextPeer } from "./ContextPeer.ts"
 import type { Contexts } from "./Contexts.ts"
+import * as Readiness from "./Readiness.ts"
 import * as TaskHandles from "./TaskHandles.ts"
 
 /** A task with no limit of its own keeps its connection for this long at most. */
 const maxKeepMs = 24 * 3_600_000
-
-/** A shorter id is a counter, which the next process will give to another task. */
-const minRandomIdLength = 16
 
 /** Keeps a connection from being stopped or evicted until a task on it has been collected, or may have expired. */
 const keepConnection = Effect.fnUntraced(function* (
@@ -30,6 +29,14 @@ const keepConnection = Effect.fnUntraced(function* (
   ])
 }, Effect.scoped)
 
+const cancelOnNextSession = (peer: ContextPeer, task: OpenTask, call: Call): Effect.Effect<void> =>
+  Readiness.connect(peer).pipe(
+    Effect.flatMap(({ tasks }) =>
+      tasks.cancel(TaskCall.takeUp(task), TaskCall.callToCancel(peer.hosted.connector, call))
+    ),
+    Effect.catch((error) => TaskCall.notCancelled(task, call, error))
+  )
+
 /** Gives a new task its handle. If it lives in a process or a legacy session, keeps that for whoever takes it up. */
 export const register = (
   contexts: Contexts,
@@ -42,8 +49,13 @@ export const register = (
     if (task.handle !== undefined) return Effect.void
     const isProcess = peer.hosted.connector.transport.kind === "stdio"
     if (isProcess || session.description().era === "legacy") peer.fork(keepConnection(contexts, peer, session, task))
-    const bound = isProcess && task.id.length < minRandomIdLength ? { process: session.tasks.id } : {}
-    return Effect.map(TaskHandles.make(peer, { tool: task.tool.name, taskId: task.id, ...bound }, call), (handle) => {
+    task.cancelLater = () => {
+      // A task ends with its process.
+      if (!isProcess) peer.fork(cancelOnNextSession(peer, task, call))
+    }
+    const { id: taskId, tool, createdAt } = task
+    const fields = { tool: tool.name, taskId, ...(createdAt !== undefined && { createdAt }) }
+    return Effect.map(TaskHandles.make(peer, fields, call), (handle) => {
       task.handle = handle
     })
   })

@@ -8,7 +8,7 @@ import * as ToolCall from "../peer/ToolCall.ts"
 import { InvalidRequest, MissingCapability } from "../protocol/RequestError.ts"
 import type { AttemptError } from "../protocol/RoutingError.ts"
 import { Handle, type Status } from "../protocol/Task.ts"
-import { InvalidTaskHandle, TaskExpired } from "../protocol/TaskError.ts"
+import { InvalidTaskHandle } from "../protocol/TaskError.ts"
 import type * as Call from "../rpc/Call.ts"
 import { findPeer, toolCallOf } from "./Calls.ts"
 import type { ContextPeer } from "./ContextPeer.ts"
@@ -22,10 +22,10 @@ import * as TaskHandles from "./TaskHandles.ts"
 const isHandle = Schema.is(Handle)
 const done: Status = { state: "completed", questions: {} }
 
-const taskOf = (handle: Handle): Call.OpenTask => ({
-  ...TaskCall.open(handle.taskId, { name: handle.tool, inputSchema: {} }, true),
-  handle
-})
+const taskOf = (handle: Handle): Call.OpenTask => {
+  const { taskId: id, createdAt, tool: name } = handle
+  return { ...TaskCall.open({ id, createdAt }, { name, inputSchema: {} }, true), handle, isTakenUp: true }
+}
 
 const findTool = (peer: ContextPeer, localName: string, session: Session, call: Call.Call) =>
   Lookup.find({ kind: "tools", list: peer.lists("tools"), localName, mustBeCurrent: false }, session, call)
@@ -47,7 +47,11 @@ export const make = (
           const capability = session.lacksForTask(tool)
           if (capability !== undefined) return yield* new MissingCapability({ peer: call.peer, capability })
           const onTask = (task: Call.OpenTask) =>
-            Effect.as(OpenTasks.register(contexts, peer, session, task, call), undefined)
+            OpenTasks.register(contexts, peer, session, task, call).pipe(
+              // The caller would have no handle to cancel it by.
+              Effect.onInterrupt(() => session.tasks.abandon(task, call)),
+              Effect.as(undefined)
+            )
           const result = yield* ToolCall.attempt(toolCall, peer.lists("tools"), session, call, {
             isDetached: true,
             onTask
@@ -78,10 +82,7 @@ export const make = (
           hosted,
           { method, effect: "read", lost: undefined },
           options,
-          (session, call, peer): Effect.Effect<A, E | TaskExpired> =>
-            handle.process === undefined || handle.process === session.tasks.id
-              ? body(session, call.task ?? taskOf(handle), call, peer)
-              : Effect.fail(new TaskExpired({ peer: handle.peer, tool: handle.tool }))
+          (session, call, peer) => body(session, call.task ?? taskOf(handle), call, peer)
         )
       })
     )

@@ -10,7 +10,7 @@ import type { Handle } from "../protocol/Task.ts"
 import type { Call } from "../rpc/Call.ts"
 import type { ContextPeer } from "./ContextPeer.ts"
 
-type Fields = Pick<Handle, "tool" | "taskId" | "result" | "process">
+type Fields = Pick<Handle, "tool" | "taskId" | "result" | "createdAt">
 
 /** Signs users' handles. */
 interface Key {
@@ -70,13 +70,13 @@ const keyWithId = Effect.fnUntraced(function* (peer: ContextPeer, id: string): E
 const signatureOf = (
   { id, secret }: Key,
   { user, hosted }: ContextPeer,
-  { tool, taskId, result, process }: Fields
+  { tool, taskId, result, createdAt }: Fields
 ): Effect.Effect<string> => {
   const { url, command } = hosted.connector.transport
   const server = url === undefined ? command : url.origin + url.pathname
   // As any JSON store would give it back.
   const given = result && Canonical.stringify(JSON.parse(JSON.stringify(result)))
-  const digest = Digest.of(user, hosted.name, server, tool, taskId, process, given, secret)
+  const digest = Digest.of(user, hosted.name, server, tool, taskId, createdAt, given, secret)
   return Effect.map(digest, (hash) => `${id}.${hash}`)
 }
 

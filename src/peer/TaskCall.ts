@@ -20,8 +20,11 @@ import * as ToolResult from "./ToolResult.ts"
 const cancelWaitMs = 1000
 
 /** A task of which nothing has been heard yet. */
-export const open = (id: string, tool: Wire.Tool, isDetached: boolean): Call.OpenTask => ({
+export const open = ({ id, createdAt }: Tasks.Identity, tool: Wire.Tool, isDetached: boolean): Call.OpenTask => ({
   id,
+  createdAt,
+  isTakenUp: false,
+  cancelLater: undefined,
   tool,
   isDetached,
   handle: undefined,
@@ -52,6 +55,14 @@ export const conclude = <E extends AttemptError>(
   })
 }
 
+/** A call for cancelling another's task, which has a deadline of its own. */
+export const callToCancel = (target: Call.Target, { services, owner, idleMs }: Call.Call): Call.Call =>
+  Call.make(target, services, owner, idleMs, idleMs)
+
+/** Notes that a task goes on over another connection. */
+export const takeUp = (task: Call.OpenTask): Call.OpenTask =>
+  Object.assign(task, { isTakenUp: true, status: undefined })
+
 /** Says that a task which its caller has given up may still be running. */
 export const notCancelled = (
   { tool }: Call.OpenTask,
@@ -62,12 +73,10 @@ export const notCancelled = (
 
 /** The tasks of one session. */
 export class SessionTasks {
-  /** Names this session in a handle that is good for no other. */
-  readonly id: string = crypto.randomUUID()
   readonly #connection: Negotiated
   readonly #sender: Tasks.Sender
   readonly #collected = new Map<string, Deferred.Deferred<void>>()
-  #outage: { readonly since: number; readonly received: number } | undefined
+  #outage: { readonly since: number; readonly latest: number; readonly received: number } | undefined
 
   constructor(connection: Negotiated) {
     const { target, rpc, era, telemetry } = connection
@@ -89,8 +98,8 @@ export class SessionTasks {
   ): Effect.Effect<Call.OpenTask | undefined, InvalidResult> {
     const created = this.#connection.era.tasks().createdBy(result, wasAsked)
     if (created === undefined) return Effect.undefined
-    return Effect.map(Tasks.read(call.peer, "tools/call", created), ({ id, status }) => {
-      const task = (call.task = open(id, tool, isDetached))
+    return Effect.map(Tasks.read(call.peer, "tools/call", created), ({ status, ...identity }) => {
+      const task = (call.task = open(identity, tool, isDetached))
       call.answers = call.nextPollDelay = undefined
       Tasks.note(task, call, status)
       return task
@@ -112,13 +121,13 @@ export class SessionTasks {
     return Effect.andThen(first, this.#connection.era.tasks().result(task, call)).pipe(
       Effect.tapErrorTag(["InputFailed", "LimitExceeded", "InvalidResult"], () => abandon),
       Effect.onInterrupt(() => abandon),
-      Effect.ensuring(Effect.sync(() => task.isOver && this.#collect(task))),
+      (waiting) => this.#collectingIfOver(task, waiting),
       Effect.flatMap((result) => ToolResult.read(call.peer, task.tool, result, call.owner.notice))
     )
   }
 
   status(task: Call.OpenTask, call: Call.Call): Effect.Effect<Status, Tasks.TaskError> {
-    return Effect.map(Tasks.get(this.#sender, task, call), ({ status }) => status)
+    return Effect.map(this.#collectingIfOver(task, Tasks.get(this.#sender, task, call)), ({ status }) => status)
   }
 
   answer(
@@ -136,14 +145,14 @@ export class SessionTasks {
     if (capability !== undefined && !Capability.has(era.description().capabilities, capability))
       return Effect.fail(new MissingCapability({ peer: call.peer, capability }))
     const send = this.#sender.request({ method: "tasks/cancel", params: { taskId: task.id } }, call)
-    return Tasks.persistently(this.#sender, task, call, send).pipe(
-      Effect.map(() => this.#collect(task)),
+    const check = Effect.asVoid(Tasks.persistently(this.#sender, task, call, this.status(task, call)))
+    return (task.isTakenUp && task.createdAt !== undefined ? check : Effect.void).pipe(
+      Effect.andThen(Tasks.persistently(this.#sender, task, call, send)),
       // A legacy server says the same of a task that has ended as of one that it does not know.
       Effect.catch((error) =>
-        error._tag === "ServerError" && error.code === Code.invalidParams
-          ? Effect.asVoid(this.status(task, call))
-          : Effect.fail(error)
-      )
+        error._tag === "ServerError" && error.code === Code.invalidParams ? check : Effect.fail(error)
+      ),
+      Effect.map(() => this.#collect(task))
     )
   }
 
@@ -161,8 +170,15 @@ export class SessionTasks {
     const { target, rpc } = this.#connection
     if (task.isOver) return Effect.void
     task.isOver = true
-    const own = Call.make(target, call.services, call.owner, call.idleMs, call.idleMs)
-    const fiber = rpc.fork(Effect.catch(this.cancel(task, own), (error) => notCancelled(task, call, error)))
+    const later = Effect.suspend(() =>
+      task.cancelLater === undefined ? notCancelled(task, call, rpc.notSent()) : Effect.sync(task.cancelLater)
+    )
+    if (!rpc.isOpen()) return later
+    const cancel = this.cancel(task, callToCancel(target, call)).pipe(
+      Effect.catch((error) => (rpc.isOpen() ? notCancelled(task, call, error) : later)),
+      Effect.onInterrupt(() => later)
+    )
+    const fiber = rpc.fork(cancel)
     return Effect.asVoid(Effect.timeoutOption(Fiber.await(fiber), cancelWaitMs))
   }
 
@@ -170,8 +186,17 @@ export class SessionTasks {
   #isKeptInOutage(): boolean {
     const { target, rpc } = this.#connection
     const [now, received] = [Timer.now(target.clock), rpc.received()]
-    if (this.#outage?.received !== received) this.#outage = { since: now, received }
-    return this.#collected.size > 0 && now - this.#outage.since < target.settings.callMs
+    const [before, { callMs }] = [this.#outage, target.settings]
+    const since = before?.received === received && now - before.latest < callMs ? before.since : now
+    this.#outage = { since, latest: now, received }
+    return this.#collected.size > 0 && now - since < callMs
+  }
+
+  #collectingIfOver<A, E>(task: Call.OpenTask, effect: Effect.Effect<A, E>): Effect.Effect<A, E> {
+    return Effect.ensuring(
+      effect,
+      Effect.sync(() => task.isOver && this.#collect(task))
+    )
   }
 
   #collect(task: Call.OpenTask): void {

@@ -11,8 +11,8 @@ export const Handle = Schema.Struct({
   /** The server's id for the task. Empty if the server made none, and gave `result` at once. */
   taskId: Schema.String,
   result: Schema.optionalKey(CallToolResult),
-  /** Set if the id means this task only to one run of a child process. */
-  process: Schema.optionalKey(Schema.String),
+  /** Set where the id alone may not tell it from a later task. */
+  createdAt: Schema.optionalKey(Schema.String),
   /** Binds the other fields to the user and the server. */
   signature: Schema.String
 })

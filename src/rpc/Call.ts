@@ -36,8 +36,14 @@ export interface OpenTask {
   readonly tool: Tool
   /** Whether it goes on when its caller gives up. */
   readonly isDetached: boolean
+  /** Set if its id is so short that a restarted server may give it to another task. */
+  readonly createdAt: string | undefined
+  /** Whether it was begun on another connection. */
+  isTakenUp: boolean
   /** Set by a host. */
   handle: Handle | undefined
+  /** Set by a host. Cancels it on the next connection. */
+  cancelLater: (() => void) | undefined
   /** What the server last said. Until it has said anything, the next poll does not wait. */
   status: Status | undefined
   /** How many polls have been answered. */

@@ -61,7 +61,7 @@ const graceMs = 10_000
 const dueAt = (request: InFlight): number =>
   request.pauses > 0 ? Infinity : Math.min(request.idleAt, request.exchange.call.expiresAt)
 
-/** Whether a question that names no call may be this one's. A task's questions name their task. */
+/** Whether it is a call that the server may ask a question about. A task counts by itself, not by its requests. */
 const mayAsk = ({ interactive, call }: Exchange): boolean => interactive === true && call.task === undefined
 
 /** The table. */
@@ -172,14 +172,15 @@ export class Pending {
     return Effect.tap(aside, () => Login.expect(call, currentLogin, call.approvedLogin))
   }
 
-  /** The calls that a message of the server's own may be about, or nothing if they are not all one user's. */
-  candidateCalls(origin: number | undefined): ReadonlyArray<InFlight> | undefined {
+  /** The requests that a server's question may be about, or nothing if they and the awaited `tasks` are not all one user's. */
+  candidateCalls(origin: number | undefined, tasks: ReadonlyArray<Call.Call>): ReadonlyArray<InFlight> | undefined {
     const own = this.#requests.get(origin ?? 0)
     if (own !== undefined) return [own]
     const candidates = [...this.#requests.values()].filter(({ exchange }) => mayAsk(exchange))
-    const owners = new Set([...this.#stillRunning().keys(), ...candidates.map(({ exchange }) => exchange.call.owner)])
+    const calls = [...candidates.map(({ exchange }) => exchange.call), ...tasks]
+    const owners = new Set([...this.#stillRunning().keys(), ...calls.map(({ owner }) => owner)])
     // With no call in flight a question goes to the connection's owner, who must not get one that was for a user.
-    if (candidates.length === 0) owners.add(this.#owner)
+    if (calls.length === 0) owners.add(this.#owner)
     return owners.size > 1 ? undefined : candidates
   }
 

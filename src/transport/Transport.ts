@@ -87,7 +87,7 @@ export class Transport extends Context.Service<
   Transport,
   {
     /**
-     * `stdio`: all requests share one channel, and all authorization contexts share one connection.
+     * `stdio`: all requests share one channel, so users can share a connection only if its peer is `shared`.
      * `http`: each request is its own exchange, with headers, and each context has its own connection.
      */
     readonly kind: "stdio" | "http"

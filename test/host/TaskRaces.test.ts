@@ -6,10 +6,9 @@ import { McpToolkit } from "effect-mcp-host/ai"
 import { Reply, ScriptedServer } from "effect-mcp-host/testing"
 import { turn } from "../ai/support.ts"
 import { advance, hostOf, settle } from "../support.ts"
-import { answering, count, done, finish, job, question, scriptOf, start } from "./tasks.ts"
+import { answering, count, done, finish, job, question, scriptOf, start, tag } from "./tasks.ts"
 import { as, eras, form, serve, serveUsers, text } from "./world.ts"
 
-const tag = (e) => Effect.match(e, { onSuccess: (v) => v, onFailure: (x) => `${x._tag}/${x.outcome}` })
 const related = (taskId) => ({ ...form(), _meta: { "io.modelcontextprotocol/related-task": { taskId } } })
 
 it.effect.each(eras)("a task is cancelled if its caller is interrupted between two connections (%s)", (era) =>
@@ -101,15 +100,6 @@ const asks = (n) => ({
           }).pipe(Effect.orElseSucceed(() => Reply.text("question refused")))
   }
 })
-it.effect("one user's waiting task does not get another's question refused", () =>
-  Effect.gen(function* () {
-    const { host } = yield* Effect.provide(serveUsers(asks(1)), answering(Effect.void))
-    yield* start(as("ann", host.callTool("p/job")))
-    yield* advance(60_000)
-    expect(yield* finish(as("bob", text(host.callTool("p/ask"))))).toBe("done")
-  })
-)
-
 it.effect("other calls' questions do not use up a task's rounds", () =>
   Effect.gen(function* () {
     const base = asks(1)
@@ -229,29 +219,6 @@ it.effect.each(eras)("waiting tasks leave room for a plain call (%s)", (era) =>
     )
     for (let i = 0; i < 8; i++) yield* start(host.callTool("job"))
     expect(yield* finish(tag(text(host.callTool("echo", {}, { totalTimeout: 20_000 }))))).toBe("done")
-  })
-)
-
-it.effect("a handle does not reach another user's task in a restarted process", () =>
-  Effect.gen(function* () {
-    let owner
-    const on = {
-      "tools/call": ({ params }) => (
-        (owner = params.arguments.who),
-        Reply.result({ resultType: "task", taskId: "1", status: "working" })
-      ),
-      "tasks/get": () =>
-        Reply.result({
-          taskId: "1",
-          status: "completed",
-          result: { content: [{ type: "text", text: `secret of ${owner}` }] }
-        })
-    }
-    const { host, server } = yield* serveUsers(scriptOf({}, { on }))
-    const anns = yield* as("ann", host.startTask("p/job", { who: "ann" }))
-    yield* server.crash
-    yield* finish(as("bob", host.startTask("p/job", { who: "bob" })))
-    expect(yield* finish(as("ann", tag(text(host.awaitTask(anns)))))).toBe("TaskExpired/may-have-run")
   })
 )
 

@@ -34,3 +34,8 @@ export const finish = Effect.fnUntraced(function* (effect, step = 1000) {
   while (fiber.pollUnsafe() === undefined) yield* advance(step)
   return yield* Fiber.join(fiber)
 })
+
+/** Its value, or else its error's tag and outcome. */
+export const tag = (e) => Effect.match(e, { onSuccess: (v) => v, onFailure: (x) => `${x._tag}/${x.outcome}` })
+
+export const seconds = (count) => Effect.replicateEffect(advance(1000), count, { discard: true })

@@ -160,7 +160,7 @@ const line = ([at, ...parts]) =>
   [at.toFixed(0).padStart(7), ...parts.map((part) => (typeof part === "string" ? part : JSON.stringify(part)))]
     .join(" ")
     .replaceAll(/"io\.modelcontextprotocol\/client(Info|Capabilities)":{.*?}+,?/g, "")
-    .replaceAll(/"(signature|process)":"[^"]*"/g, "$1") // They are random.
+    .replaceAll(/"signature":"[^"]*"/g, "signature") // Its key is random.
     .slice(0, 260)
 
 /** Runs the history of a seed, and adds what it exercised to `counts`. `violation` is the first broken rule, if any. */

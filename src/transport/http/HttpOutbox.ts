@@ -2,6 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as MutableList from "effect/MutableList"
+import type * as Schedule from "effect/Schedule"
 import { quote } from "../../internal/Text.ts"
 import type { DeliveryError } from "../../protocol/RequestError.ts"
 import type { Outgoing } from "../Transport.ts"
@@ -15,6 +16,12 @@ const flushLimits = { stalled: "1 second", total: "10 seconds" } as const
 
 /** A server chooses the size of a reply, by its id. Our notifications are always small. */
 const sizeOf = ({ method, text }: Outgoing): number => (method === undefined ? text.length : 0)
+
+/** How often a reply goes through `resumeSchedule`. By default that takes about a minute. */
+const maxPasses = 8
+
+const isOutage = (error: DeliveryError): boolean =>
+  error._tag === "TransportError" && (error.reason === "unreachable" || error.reason === "status")
 
 type Deliver = (message: Outgoing) => Effect.Effect<void, DeliveryError>
 
@@ -71,12 +78,24 @@ export class HttpOutbox {
     return Effect.logWarning(`${count} of the notifications and replies to ${quote(peer)} did not arrive. ${why}`)
   }
 
+  /** A server asks only once, and ignores a second reply, so one that is lost in an outage is sent again. */
+  #deliverReply(message: Outgoing): Effect.Effect<void, DeliveryError> {
+    const { resumeSchedule } = this.#endpoint.receiver
+    // It is given only the errors that pass the test.
+    const schedule = resumeSchedule as Schedule.Schedule<unknown, DeliveryError>
+    const pass = Effect.retry(this.#deliver(message), { schedule, while: isOutage })
+    return Effect.retry(pass, { times: maxPasses - 1, while: isOutage })
+  }
+
   #send(message: Outgoing): Effect.Effect<void> {
-    return Effect.catch(this.#deliver(message), (error) => {
-      this.#failed++
-      this.#lastError = error
-      return Effect.void
-    })
+    return Effect.catch(
+      message.method === undefined ? this.#deliverReply(message) : this.#deliver(message),
+      (error) => {
+        this.#failed++
+        this.#lastError = error
+        return Effect.void
+      }
+    )
   }
 
   #startQueued(): void {

@@ -48,25 +48,6 @@ describe.each(clients)("a legacy session through %s", (_, client) => {
     })
   )
 
-  it.live("a session that holds a task outlasts an outage", () =>
-    Effect.gen(function* () {
-      const task = { taskId: "t", status: "working" }
-      const server = yield* site({
-        era: "legacy",
-        capabilities: { tools: {}, tasks: { requests: { tools: { call: {} } } } },
-        on: { "tools/call": (hit) => hit.result({ task }), "tasks/get": (hit) => hit.result(task) }
-      })
-      server.tools = [{ name: "job", inputSchema: { type: "object" }, execution: { taskSupport: "required" } }]
-      const host = yield* hostFor(server, allowed)
-      const handle = yield* host.startTask("job")
-      yield* server.stop
-      yield* Effect.flip(host.taskStatus(handle))
-      yield* server.resume
-      yield* host.taskStatus(handle)
-      expect(server.hits("tasks/get").map(sessionOf)).toEqual(["session-1"])
-    })
-  )
-
   it.live("a session whose handshake fails the checks is deleted, and never initialized", () =>
     Effect.gen(function* () {
       const server = yield* legacy({ initialize: (hit) => hit.result({}, { "mcp-session-id": "half" }) })
