@@ -129,7 +129,8 @@ export const make = Effect.fnUntraced(function* (
   )
   const connector = yield* Effect.setContext(making, services)
   const log = yield* Effect.setContext(NoticeLog.make, services)
-  const toOperator = new Reporter(name, host.operatorEvents, log)
+  // Even the name of a user's own peer is that user's alone.
+  const toOperator = new Reporter(name, user === undefined ? host.operatorEvents : new Events(), log)
   const toEveryone = new Reporter(name, user === undefined ? host.everyoneEvents : new Events(), log)
   for (const setting of options.ignored ?? []) toEveryone.notice({ _tag: "SettingIgnored", ...setting })
 

@@ -185,6 +185,8 @@ export interface Fetcher {
   readonly era: Era
   readonly pins: Pins | undefined
   readonly secrets: () => ReadonlyArray<string>
+  /** Grows with each change that the server announces to the list. */
+  readonly version: () => number
   readonly request: (operation: Operation) => Effect.Effect<JsonObject, RequestError>
 }
 
@@ -195,10 +197,21 @@ export interface Fetcher {
 export const fetch = <K extends ListKind>(
   ...request: Parameters<typeof fetchPages<K>>
 ): Effect.Effect<Fetched<Listing<Items[K]>>, RequestError> =>
-  // A cursor becomes invalid when the list changes between two pages.
-  Effect.retry(fetchPages(...request), { times: 2, while: (error) => error instanceof InvalidCursor }).pipe(
-    Effect.mapError((error) => (error instanceof InvalidCursor ? error.cause : error))
-  )
+  Effect.suspend(() => {
+    const [{ version }] = request
+    let listed = 0
+    // A list that changes between two pages may lose items, or make a cursor invalid.
+    const isTorn = ({ value }: Fetched<Listing<Items[K]>>): boolean =>
+      value.source.texts.length > 1 && listed !== version()
+    return Effect.suspend(() => {
+      listed = version()
+      return fetchPages(...request)
+    }).pipe(
+      Effect.retry({ times: 2, while: (error) => error instanceof InvalidCursor }),
+      Effect.repeat({ times: 1, while: isTorn }),
+      Effect.mapError((error) => (error instanceof InvalidCursor ? error.cause : error))
+    )
+  })
 
 const fetchPages = Effect.fnUntraced(function* <K extends ListKind>(
   fetcher: Fetcher,

@@ -162,6 +162,7 @@ export class Session {
       era,
       pins,
       secrets: () => this.secrets(),
+      version: () => this.changes.version(kind),
       request: (operation: Operation) => this.#request(operation, call)
     }
     const earlier = () => [cache.last(kind, call.owner), caches.latest[kind]]

@@ -1,8 +1,8 @@
 /** The smaller demands of the specification on a client. */
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Fiber, PubSub, Stream } from "effect"
-import { Input } from "effect-mcp-host"
-import { Reply } from "effect-mcp-host/testing"
+import { Input, Peer } from "effect-mcp-host"
+import { Reply, ScriptedServer } from "effect-mcp-host/testing"
 import { settle } from "../support.ts"
 import { begin, eras, erasAndKinds, form, names, serve, text } from "./world.ts"
 
@@ -74,6 +74,22 @@ describe.each(eras)("in the %s era", (era) => {
       refusals = Infinity
       yield* host.refresh()
       expect(server.received("tools/list").length).toBeLessThanOrEqual(4 + 12)
+    })
+  )
+
+  it.effect("a list begins again if it changes between two pages", () =>
+    Effect.gen(function* () {
+      const server = ScriptedServer.make({
+        era,
+        tools: ["a", "b", "c"],
+        pageSize: 2,
+        on: {
+          "tools/list": ({ count }) =>
+            count === 2 ? Effect.as(server.update({ tools: ["b", "c"] }), undefined) : undefined
+        }
+      })
+      const client = yield* Effect.provide(Peer.connect(), server.peer({ allowLegacy: true }))
+      expect(yield* names(client.tools)).toEqual(["b", "c"])
     })
   )
 

@@ -96,6 +96,9 @@ const recover = async (world) => {
     if (call.fiber.pollUnsafe()?._tag !== "Success") world.fail("recovery", `${call.label} failed on a healthy server`)
     return call.fiber.pollUnsafe()?.value ?? []
   }
+  // So would a task that nobody has collected.
+  for (const { handle, context, login } of [...world.calls.values()].filter((call) => call.handle !== undefined))
+    await finish(world.start("cancelTask", { context, login }, () => Effect.ignore(world.host.cancelTask(handle))))
   for (const context of world.contexts) {
     const tools = await finish(world.start("tools", { context }, () => world.host.tools))
     for (const peer of world.peers.keys()) {

@@ -1,7 +1,8 @@
 import { expect, it } from "vitest"
 import * as History from "./History.mjs"
 
-const seeds = Array.from({ length: 600 }, (_, index) => index + 1)
+// The last ones have found faults.
+const seeds = [...Array.from({ length: 600 }, (_, index) => index + 1), 715, 34662, 69316]
 
 /** A rule that nothing put to the test has not been shown to hold. */
 const exercised = [
