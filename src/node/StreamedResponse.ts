@@ -1,7 +1,5 @@
 /** An `HttpClientResponse` whose body is pulled chunk by chunk. Only its status, headers and stream are made eagerly. */
 import * as NodeStream from "@effect/platform-node/NodeStream"
-import type * as Arr from "effect/Array"
-import type * as Cause from "effect/Cause"
 import * as Channel from "effect/Channel"
 import * as Effect from "effect/Effect"
 import * as Cookies from "effect/http/Cookies"
@@ -18,9 +16,10 @@ import * as Stream from "effect/Stream"
 import type { IncomingHttpHeaders } from "node:http"
 import type { Duplex } from "node:stream"
 import * as zlib from "node:zlib"
+import type { DirectBody } from "../transport/http/HttpReply.ts"
 
 /** The next chunks of a body. */
-export type Chunks = Effect.Effect<Arr.NonEmptyReadonlyArray<Uint8Array>, HttpClientError | Cause.Done>
+export type Chunks = DirectBody["pull"]
 
 type Whole = HttpClientResponse.HttpClientResponse
 
@@ -48,6 +47,7 @@ export class StreamedResponse extends Inspectable.Class implements Whole {
   readonly status: number
   readonly headers: Headers.Headers
   readonly stream: Stream.Stream<Uint8Array, HttpClientError>
+  readonly directBody: DirectBody
   readonly #setCookie: IncomingHttpHeaders["set-cookie"]
   #whole: Whole | undefined
 
@@ -63,13 +63,17 @@ export class StreamedResponse extends Inspectable.Class implements Whole {
     this.request = request
     this.url = request.url
     this.status = status
-    this.headers = Headers.fromInput(headers)
+    // Undici gives the names in lower case, and an array only for a header that is repeated.
+    this.headers = Object.values(headers).some(Array.isArray)
+      ? Headers.fromInput(headers)
+      : Headers.fromRecordUnsafe(headers as Record<string, string>)
     this.#setCookie = headers["set-cookie"]
     const raw = Stream.fromChannel(
       Channel.fromTransform((_, scope) => Effect.as(Scope.addFinalizer(scope, abort), pull))
     )
     const encoding = this.headers["content-encoding"]
     const decoder = encoding === undefined ? undefined : decoderOf(encoding)
+    this.directBody = { stream: raw, pull, abort }
     this.stream =
       decoder === undefined
         ? raw

@@ -1,11 +1,14 @@
 /** Reads HTTP responses: JSON bodies, event streams, and refusals. */
+import type * as Arr from "effect/Array"
 import * as Bytes from "effect/Bytes"
 import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Sse from "effect/encoding/Sse"
 import * as Headers from "effect/http/Headers"
+import type { HttpClientError } from "effect/http/HttpClientError"
 import type { HttpClientResponse } from "effect/http/HttpClientResponse"
+import * as Pull from "effect/Pull"
 import * as Result from "effect/Result"
 import * as Stream from "effect/Stream"
 import * as Incoming from "../../protocol/Incoming.ts"
@@ -19,6 +22,26 @@ import * as HttpStatus from "../../core/HttpStatus.ts"
 
 type ReadError = TransportError | LimitExceeded
 
+/** A response's `directBody`, if it has one, gives what its `stream` would, without the cost of a Stream and a Scope. */
+export interface DirectBody {
+  /** The stream that it stands in for. The response may have another, such as one that decompresses. */
+  readonly stream: HttpClientResponse["stream"]
+  readonly pull: Pull.Pull<Arr.NonEmptyReadonlyArray<Uint8Array>, HttpClientError>
+  readonly abort: Effect.Effect<void>
+}
+
+const forEachChunks = <E>(
+  { stream, directBody }: HttpClientResponse & { readonly directBody?: DirectBody | undefined },
+  use: (chunks: ReadonlyArray<Uint8Array>) => Effect.Effect<void, E>
+): Effect.Effect<void, E | HttpClientError> => {
+  if (directBody?.stream !== stream) return Stream.runForEachArray(stream, use)
+  const all = Effect.forever(Effect.flatMap(directBody.pull, use), { disableYield: true })
+  return Effect.ensuring(
+    Pull.catchDone(all, () => Effect.void),
+    directBody.abort
+  ) as Effect.Effect<void, E | HttpClientError>
+}
+
 /** Hands the body over chunk by chunk, until `feed` says that the message limit is exceeded. */
 const consume = (
   endpoint: HttpEndpoint.Endpoint,
@@ -26,7 +49,7 @@ const consume = (
   feed: (chunk: Uint8Array) => boolean
 ): Effect.Effect<void, ReadError> => {
   const { peer, limits } = endpoint.receiver
-  return Stream.runForEachArray(response.stream, (chunks) =>
+  return forEachChunks(response, (chunks) =>
     chunks.every(feed) ? Effect.void : Effect.fail(LimitExceeded.of(peer, limits, "messageBytes"))
   ).pipe(
     Effect.mapError((error) =>
