@@ -157,10 +157,12 @@ export class SessionTasks {
   }
 
   /** Waits until somebody has taken a task's result from this session, or has cancelled it. */
-  whenCollected({ id }: Call.OpenTask): Effect.Effect<void> {
+  whenCollected(task: Call.OpenTask): Effect.Effect<void> {
+    const { id } = task
     return Effect.acquireUseRelease(
       Effect.tap(Deferred.make<void>(), (done) => Effect.sync(() => this.#collected.set(id, done))),
-      Deferred.await,
+      // A short task may have been collected already.
+      (done) => (task.isOver ? Effect.void : Deferred.await(done)),
       () => Effect.sync(() => void this.#collected.delete(id))
     )
   }
