@@ -57,8 +57,7 @@ export class LegacyTaskQuestions {
 
   /** Answers a task's questions until the call's deadline, which is paused while any of them is open. */
   follow(task: Call.OpenTask, call: Call.Call): Effect.Effect<never, RequestTimeout | LimitExceeded> {
-    const next = Effect.suspend(() => Call.bounded(call, "", this.#whenAsked(task))).pipe(
-      Effect.mapError(() => Call.timeout(call, "tools/call", "may-have-run")),
+    const next = Effect.suspend(() => Call.bounded(call, "tools/call", this.#whenAsked(task), "may-have-run")).pipe(
       Effect.andThen(Call.withDeadlinePaused(call, this.#round(task, call)))
     )
     return Effect.acquireUseRelease(

@@ -28,8 +28,7 @@ const awaitPoll = Effect.fnUntraced(function* (
   call.answers = { requestState }
   const delayMs = yield* (call.nextPollDelay ??= Backoff.make(settings.pollSchedule))()
   if (delayMs === Infinity) return yield* LimitExceeded.of(peer, limits, "inputRounds")
-  const late = () => Call.timeout(call, method, "may-have-run")
-  if (delayMs > 0) yield* Effect.mapError(Call.bounded(call, method, Effect.sleep(delayMs)), late)
+  if (delayMs > 0) yield* Call.bounded(call, method, Effect.sleep(delayMs), "may-have-run")
 })
 
 /** Puts one round of questions to the handlers, and gives the answers by key. */

@@ -143,9 +143,7 @@ export const get = Effect.fnUntraced(function* (
 
 /** Sleeps between two requests of a task, within its call's deadline. */
 const pause = (call: Call.Call, ms: number): Effect.Effect<void, RequestError> =>
-  ms <= 0
-    ? Effect.void
-    : Effect.mapError(Call.bounded(call, "", Effect.sleep(ms)), () => Call.timeout(call, "tools/call", "may-have-run"))
+  ms <= 0 ? Effect.void : Call.bounded(call, "tools/call", Effect.sleep(ms), "may-have-run")
 
 /** However short an interval the server asks for, a long task is not polled more often than this. */
 const steadyPollMs = 500

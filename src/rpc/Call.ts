@@ -185,11 +185,12 @@ export const timeout = (
 export const bounded = <A, E>(
   call: Call,
   method: string,
-  wait: Effect.Effect<A, E>
+  wait: Effect.Effect<A, E>,
+  outcome: RequestTimeout["outcome"] = "not-sent"
 ): Effect.Effect<A, E | RequestTimeout> =>
   Effect.timeoutOrElse(wait, {
     duration: Math.max(0, call.expiresAt - Timer.now(call.clock)),
-    orElse: () => Effect.fail(timeout(call, method, "not-sent"))
+    orElse: () => Effect.fail(timeout(call, method, outcome))
   })
 
 /** Runs an Effect between two requests of a call, while the call's deadline is paused. */
