@@ -56,3 +56,16 @@ it.live("an answer that is given during an outage arrives", () =>
     expect(yield* Fiber.join(call)).toBe("done")
   })
 )
+
+it.live.each([500, 503])("an answer that meets a %i is sent again", (status) =>
+  Effect.gen(function* () {
+    const params = { ...form(), _meta: { "io.modelcontextprotocol/related-task": { taskId: "t" } } }
+    const server = yield* serve(() => ({ taskId: "t", status: "input_required" }), {
+      reply: (hit, n) => hit.status(n === 1 ? status : 202),
+      "tasks/result": (hit) => hit.event({ id: "q", method: "elicitation/create", params })
+    })
+    const host = yield* Effect.provide(hostFor(server, { allowLegacy: true }), answering(Effect.void))
+    yield* Effect.forkScoped(host.callTool("job"))
+    expect((yield* server.hit("reply", 2)).message).toEqual(server.hits("reply")[0].message)
+  })
+)

@@ -2,12 +2,13 @@
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as MutableList from "effect/MutableList"
-import type * as Schedule from "effect/Schedule"
+import * as HttpStatus from "../../core/HttpStatus.ts"
 import { quote } from "../../internal/Text.ts"
 import type { DeliveryError } from "../../protocol/RequestError.ts"
 import type { Outgoing } from "../Transport.ts"
 import type { Endpoint } from "./HttpEndpoint.ts"
 import * as HttpFailure from "./HttpFailure.ts"
+import * as Resumption from "./Resumption.ts"
 
 const concurrency = 32
 const maxQueued = 100_000
@@ -21,7 +22,7 @@ const sizeOf = ({ method, text }: Outgoing): number => (method === undefined ? t
 const maxPasses = 8
 
 const isOutage = (error: DeliveryError): boolean =>
-  error._tag === "TransportError" && (error.reason === "unreachable" || error.reason === "status")
+  error._tag === "TransportError" && (error.reason === "unreachable" || HttpStatus.isTransient(error.status ?? 0))
 
 type Deliver = (message: Outgoing) => Effect.Effect<void, DeliveryError>
 
@@ -80,9 +81,7 @@ export class HttpOutbox {
 
   /** A server asks only once, and ignores a second reply, so one that is lost in an outage is sent again. */
   #deliverReply(message: Outgoing): Effect.Effect<void, DeliveryError> {
-    const { resumeSchedule } = this.#endpoint.receiver
-    // It is given only the errors that pass the test.
-    const schedule = resumeSchedule as Schedule.Schedule<unknown, DeliveryError>
+    const schedule = Resumption.scheduleOf(this.#endpoint)
     const pass = Effect.retry(this.#deliver(message), { schedule, while: isOutage })
     return Effect.retry(pass, { times: maxPasses - 1, while: isOutage })
   }

@@ -40,6 +40,15 @@ const headersFor = ({ lastEventId }: Position): Headers | undefined =>
 const isTransient = (error: DeliveryError): error is TransportError =>
   error._tag === "TransportError" && (error.status === undefined || HttpStatus.isTransient(error.status))
 
+/** The peer's `resumeSchedule`, for a retry of `TransportError`s alone. No delay is shorter than the server asks for. */
+export const scheduleOf = (
+  { receiver }: Endpoint,
+  askedMs?: () => number | undefined
+): Schedule.Schedule<unknown, DeliveryError> =>
+  Schedule.modifyDelay(receiver.resumeSchedule, ({ duration, input }) =>
+    Effect.succeed(Math.max(Duration.toMillis(duration), input.retryAfterMs ?? 0, askedMs?.() ?? 0))
+  ) as Schedule.Schedule<unknown, DeliveryError>
+
 /** Reads the response to a request, and resumes its stream for as long as that brings new events. */
 export const readResponse = (
   session: Session,
@@ -74,9 +83,7 @@ export const readResponse = (
       ),
       Effect.retry({
         while: (error) => isTransient(error) && position.lastEventId !== undefined && endpoint.receiver.awaits(id),
-        schedule: Schedule.modifyDelay(endpoint.receiver.resumeSchedule, ({ duration, input }) =>
-          Effect.succeed(Math.max(Duration.toMillis(duration), input.retryAfterMs ?? 0, position.retryMs ?? 0))
-        ) as Schedule.Schedule<unknown, DeliveryError>
+        schedule: scheduleOf(endpoint, () => position.retryMs)
       }),
       // The request itself was delivered, so a failure to resume must not look like a refusal of it.
       Effect.catchTag(["TransportError", "Unauthorized"], () => Effect.succeed(false))
