@@ -1,8 +1,8 @@
 /** Checks wire data against a schema in place: a valid value is not copied. */
-import { constVoid } from "effect/Function"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import * as SchemaAST from "effect/SchemaAST"
+import * as Guard from "./Guard.ts"
 import * as Json from "./Json.ts"
 import * as JsonCodec from "./JsonCodec.ts"
 import * as LargeNumber from "./LargeNumber.ts"
@@ -83,25 +83,20 @@ const lenient: Convert = (leaf, expected) => {
   return leaf === null && isOptional ? undefined : leaf
 }
 
-/** A compiled check gives the same answers faster, but loading the compiler costs more than a short program would gain. */
-const usesBeforeCompiling = 5000
+const checkOf = <A>(schema: Schema.Codec<A, unknown>) => {
+  const ast = namedFieldsOnly(schema.ast)
+  return { check: Schema.make<Schema.Codec<A, unknown>>(ast), is: Guard.make(ast) }
+}
 
 /**
  * The decoder of a schema that transforms nothing. A `null` in an optional field reads as absent, and a large number
  * in a `number` field as the nearest `number`.
  */
 export const make = <A>(schema: Schema.Codec<A, unknown>): Decoder<A> => {
-  const check = Schema.make<Schema.Codec<A, unknown>>(namedFieldsOnly(schema.ast))
-  let is = Schema.is(check)
-  let uses = 0
-  const compile = async (): Promise<void> => {
-    const ast = namedFieldsOnly(schema.ast)
-    ;(await import("effect/schema/SchemaJITCompiler")).enable(ast)
-    is = Schema.is(Schema.make<Schema.Codec<A, unknown>>(ast))
-  }
+  let made: ReturnType<typeof checkOf<A>> | undefined
   return (value) => {
-    if (++uses === usesBeforeCompiling) compile().catch(constVoid)
-    if (is(value)) return Result.succeed(value)
+    const { check, is } = (made ??= checkOf(schema))
+    if (is(value)) return Result.succeed(value as A)
     const cleaned = convertLeaves([check.ast], value, lenient)
     return Result.mapBoth(Schema.decodeUnknownResult(check)(cleaned), {
       onSuccess: () => cleaned as A,

@@ -40,12 +40,18 @@ const tagged = <A, Encoded>(json: Schema.Codec<Encoded>): SchemaAST.Link =>
     encode: SchemaGetter.transformOptional(Option.flatMap((value) => Option.fromUndefinedOr(tag(value) as Encoded)))
   })
 
+const guardKey = "~effect-mcp-host/guard"
+
 /** A Schema for the JSON values that pass a guard, taken as they are. `json` is the shape of their tagged form. */
 export const declare = <A, Encoded>(
   is: (value: unknown) => value is A,
   expected: string,
   json: Schema.Codec<Encoded>
-): Schema.Codec<A> => Schema.declare(is, { expected, toCodecJson: () => tagged<A, Encoded>(json) })
+): Schema.Codec<A> => Schema.declare(is, { expected, [guardKey]: is, toCodecJson: () => tagged<A, Encoded>(json) })
+
+/** The guard that a node was declared with, if `declare` made it. */
+export const guardOf = (ast: SchemaAST.AST): ((value: unknown) => boolean) | undefined =>
+  ast.annotations?.[guardKey] as ((value: unknown) => boolean) | undefined
 
 const anyValue = "a JSON value"
 
