@@ -15,19 +15,21 @@ import type { Call } from "../rpc/Call.ts"
 
 type Tagged = { readonly _tag: string }
 
-const calls = Metric.counter("mcp.client.calls", { description: "Operations sent to a server", incremental: true })
-const duration = Metric.histogram("mcp.client.operation.duration", {
-  description: "Seconds from sending an operation to its result",
-  boundaries: [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300]
-})
-const restarts = Metric.counter("mcp.client.restarts", {
-  description: "Connections made after a loss",
-  incremental: true
-})
-const cacheHits = Metric.counter("mcp.client.cache.hits", {
-  description: "Answers served from a cache",
-  incremental: true
-})
+type Attributes = Readonly<Record<string, string>>
+
+// `Metric.withAttributes` would make a new Context for each update.
+const counter = (name: string, description: string) => (attributes: Attributes) =>
+  Metric.counter(name, { description, attributes, incremental: true })
+
+const calls = counter("mcp.client.calls", "Operations sent to a server")
+const restarts = counter("mcp.client.restarts", "Connections made after a loss")
+const cacheHits = counter("mcp.client.cache.hits", "Answers served from a cache")
+const duration = (attributes: Attributes) =>
+  Metric.histogram("mcp.client.operation.duration", {
+    description: "Seconds from sending an operation to its result",
+    boundaries: [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300],
+    attributes
+  })
 
 const errorType = (exit: Exit.Exit<unknown, Tagged>): string | undefined => {
   if (Exit.isSuccess(exit))
@@ -67,7 +69,7 @@ export const make = (peer: string, kind: "stdio" | "http", clock: Clock.Clock): 
     const known = series.get(key)
     if (known !== undefined) return known
     const attributes = { "mcp.method.name": method, ...own, ...(error !== undefined && { "error.type": error }) }
-    const made = [Metric.withAttributes(calls, attributes), Metric.withAttributes(duration, attributes)] as const
+    const made = [calls(attributes), duration(attributes)] as const
     series.set(key, made)
     return made
   }
@@ -109,7 +111,7 @@ export const make = (peer: string, kind: "stdio" | "http", clock: Clock.Clock): 
     })
   }
 
-  const [ownRestarts, ownHits] = [Metric.withAttributes(restarts, own), Metric.withAttributes(cacheHits, own)]
+  const [ownRestarts, ownHits] = [restarts(own), cacheHits(own)]
   return {
     operation: (operation, server, call, send) => {
       const startedAt = Timer.now(clock)
