@@ -26,6 +26,8 @@ import * as Writing from "./Writing.ts"
 
 /** Once its input has ended, a client may still be reading. This is how long its requests are waited for. */
 const drainTimeout = "5 seconds"
+/** How long the last replies have to leave. */
+const flushTimeout = "1 second"
 
 /** If a gateway always ended before a server had started, each of its runs would give the same saved list. */
 const startsEnded = (host: Host): Effect.Effect<void> =>
@@ -112,6 +114,11 @@ export const serve = Effect.fnUntraced(function* <E, R>(
   }
 
   const writing = yield* Effect.forkScoped(Effect.ignore(Stream.run(outbox.bytes, stdio.stdout())))
+  // The gateway's scope closes before this, and answers each request that it gives up.
+  yield* Effect.addFinalizer(() => {
+    outbox.end()
+    return Deferred.isDoneUnsafe(overflowed) ? Effect.void : Effect.timeoutOption(Fiber.await(writing), flushTimeout)
+  })
   const reading = Effect.gen(function* () {
     // A last line needs no line feed.
     yield* Stream.runForEach(Stream.concat(Stream.ignore(stdio.stdin), Stream.succeed(Uint8Array.of(10))), read)

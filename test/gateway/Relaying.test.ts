@@ -304,13 +304,14 @@ describe("stdio", () => {
       const on = { "tools/call": ({ params }) => Effect.sleep(params.arguments.ms) }
       const { host, servers } = yield* hostBehind({ p: { tools: ["wait"], on } })
       const client = yield* connect(host, "modern")
-      const [quick, slow] = yield* Effect.forEach([1000, 9000], (ms) =>
+      const [quick, ...slow] = yield* Effect.forEach([1000, 9000, 9000], (ms) =>
         client.begin("tools/call", { name: "wait", arguments: { ms } })
       )
       yield* Effect.andThen(client.end, Effect.forEach(["1 second", "4 seconds"], advance))
       yield* Fiber.join(client.serving)
-      expect([client.replyTo(quick)?.result.content.length, client.replyTo(slow)]).toEqual([1, undefined])
-      expect(cancelled(servers.p)).toHaveLength(1)
+      expect(client.replyTo(quick).result.content).toHaveLength(1)
+      for (const id of slow) expect(client.replyTo(id).error.message).toContain("was given up, and may have run")
+      expect(cancelled(servers.p)).toHaveLength(2)
     })
   )
 })

@@ -36,7 +36,7 @@ export const make = (
   // No line that lies wholly within a piece can exceed the limit, so only the one that began earlier is measured.
   const feed = (piece: Uint8Array): boolean => {
     const end = piece.lastIndexOf(lineFeed)
-    if (isSkipping || held + (end === -1 ? piece.length : piece.indexOf(lineFeed)) > maxBytes) {
+    if (isSkipping || (held > 0 && held + (end === -1 ? piece.length : piece.indexOf(lineFeed)) > maxBytes)) {
       const isKnown = isSkipping
       skip(piece)
       return isKnown

@@ -26,6 +26,8 @@ export const make = (capacity: number): Outbox => {
   let waiting = ""
   let ended = false
   let isWaking = false
+  /** How many lines were offered in this turn, and in the last that had any. */
+  let [lines, linesBefore] = [0, 0]
   let reader: ((text: string | undefined) => void) | undefined
 
   const wakeNow = (): void => {
@@ -38,6 +40,8 @@ export const make = (capacity: number): Outbox => {
 
   const wakeIfDue = (): void => {
     isWaking = false
+    if (lines > 0) linesBefore = lines
+    lines = 0
     if (waiting !== "" || ended) wakeNow()
   }
 
@@ -60,8 +64,10 @@ export const make = (capacity: number): Outbox => {
     offer: (line) => {
       if (waiting.length + line.length > capacity) return false
       waiting += `${line}\n`
-      if (waiting.length < batchLength) wakeSoon()
-      else wakeNow()
+      // A caller who waits for each reply gains nothing by a batch, and the other side can begin while this turn ends.
+      const isLikelyAlone = ++lines === 1 && linesBefore === 1
+      if (isLikelyAlone || waiting.length >= batchLength) wakeNow()
+      wakeSoon()
       return true
     },
     backlog: () => waiting.length,
