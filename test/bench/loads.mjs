@@ -31,8 +31,8 @@ const calls = (transport, inFlight) => ({
 const listing = (server) => ({
   run: against(server, 10, 300, (client) => repeated(async () => check(await client.list(), 2000)))
 })
-const result = (megabytes, coldCount) => ({
-  run: against({}, coldCount, 250, (client) => repeated(() => client.blob(megabytes * 1e6)))
+const result = (megabytes, coldCount, server = {}) => ({
+  run: against(server, coldCount, 250, (client) => repeated(() => client.blob(megabytes * 1e6)))
 })
 
 export const published = Array.from({ length: 10 }, (_, index) => {
@@ -63,7 +63,9 @@ export const loads = {
   "list 2,000 tools, unchanged": listing({}),
   "list 2,000 tools, one changed": listing({ changing: "one" }),
   "list 2,000 tools, all changed": listing({ changing: "all" }),
+  "the same list over HTTP SSE": listing({ changing: "all", transport: "sse" }),
   "result of 1 MB": result(1, 10),
+  "result of 1 MB over HTTP SSE": result(1, 10, { transport: "sse" }),
   "result of 50 MB": result(50, 1),
   // Effect's client has no negotiation, and these servers are legacy.
   "start ten published servers": { run: startUp, without: "effect" }

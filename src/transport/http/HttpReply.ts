@@ -5,7 +5,7 @@ import type * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import * as Sse from "effect/encoding/Sse"
+import type * as Sse from "effect/encoding/Sse"
 import * as Headers from "effect/http/Headers"
 import type { HttpClientError } from "effect/http/HttpClientError"
 import type { HttpClientResponse } from "effect/http/HttpClientResponse"
@@ -17,6 +17,7 @@ import * as JsonRpc from "../../protocol/JsonRpc.ts"
 import type { TransportError } from "../../protocol/RequestError.ts"
 import { LimitExceeded } from "../../protocol/RequestError.ts"
 import * as Text from "../../internal/Text.ts"
+import { EventStream } from "./EventStream.ts"
 import * as HttpEndpoint from "./HttpEndpoint.ts"
 import * as HttpFailure from "./HttpFailure.ts"
 import * as HttpStatus from "../../core/HttpStatus.ts"
@@ -94,38 +95,14 @@ export const isEventStream = (response: HttpClientResponse): boolean =>
 export const isMessage = (event: Sse.AnyEvent): event is Sse.Event =>
   event._tag === "Event" && event.event === "message" && event.data !== ""
 
-/** Room for the other fields of an event, and for the names of all of them. */
-const fieldBytes = 1024
-
-const wholeLines = new TextDecoder("utf-8", { ignoreBOM: true })
-
-/** Decodes a stream. A decoder that keeps state is costly to make, and is not needed while chunks end with a line. */
-const makeStreamDecoder = (): ((chunk: Uint8Array) => string) => {
-  let stateful: typeof wholeLines | undefined
-  return (chunk) =>
-    stateful === undefined && chunk.at(-1) === 0x0a
-      ? wholeLines.decode(chunk)
-      : (stateful ??= new TextDecoder("utf-8", { ignoreBOM: true })).decode(chunk, { stream: true })
-}
-
 /** Reads an event stream to its end. */
 export const readEvents = (
   endpoint: HttpEndpoint.Endpoint,
   response: HttpClientResponse,
   onEvent: (event: Sse.AnyEvent) => void
 ): Effect.Effect<void, ReadError> => {
-  const { messageBytes } = endpoint.receiver.limits
-  const decode = makeStreamDecoder()
-  let fits = true
-  const parser = Sse.makeParser(
-    (event) => {
-      // The parser measures only what is left over after a chunk, not an event that the chunk completes.
-      fits &&= event._tag !== "Event" || Text.fitsIn(event.data, messageBytes)
-      if (fits) onEvent(event)
-    },
-    { maxEventSize: messageBytes + fieldBytes }
-  )
-  return consume(endpoint, response, (chunk) => parser.feed(decode(chunk)) === undefined && fits)
+  const stream = new EventStream(endpoint.receiver.limits.messageBytes, onEvent)
+  return consume(endpoint, response, (chunk) => stream.feed(chunk))
 }
 
 /** An unexpected response, as an error. */

@@ -1,0 +1,83 @@
+/**
+ * Reads server-sent events from bytes, as `Sse.makeParser` does from text. That one visits each character in
+ * JavaScript, which takes longer than parsing the JSON of a large result.
+ */
+import * as Bytes from "effect/Bytes"
+import * as Duration from "effect/Duration"
+import * as Sse from "effect/encoding/Sse"
+import * as Text from "../../internal/Text.ts"
+
+const [lineFeed, carriageReturn] = [0x0a, 0x0d]
+const decoder = new TextDecoder("utf-8", { ignoreBOM: true })
+
+/** Room for the other fields of an event, and for the names of all of them. */
+const fieldBytes = 1024
+
+/** The reader of one stream. Only whole lines are decoded, so no chunk boundary can change the result. */
+export class EventStream {
+  readonly #maxBytes: number
+  readonly #onEvent: (event: Sse.AnyEvent) => void
+  /** The start of a line that has not ended. */
+  #parts: Array<Uint8Array> = []
+  #partsSize = 0
+  /** What the next text may begin with that is no part of a line: a byte order mark, or the rest of a CRLF. */
+  #ignored: string | undefined = "\ufeff"
+  #id: string | undefined
+  #name = ""
+  #data: string | undefined
+  /** Of the lines from the event's first data on. The data keeps the text around it in memory. */
+  #eventSize = 0
+
+  constructor(maxBytes: number, onEvent: (event: Sse.AnyEvent) => void) {
+    this.#maxBytes = maxBytes
+    this.#onEvent = onEvent
+  }
+
+  /** Answers `false` if an event exceeds `maxBytes`. The stream must then be closed. */
+  feed(chunk: Uint8Array): boolean {
+    const afterLineFeed = chunk.lastIndexOf(lineFeed) + 1
+    const end = chunk.includes(carriageReturn, afterLineFeed) ? chunk.lastIndexOf(carriageReturn) + 1 : afterLineFeed
+    if (end > 0 && !this.#readLines(chunk.subarray(0, end))) return false
+    if (end < chunk.length) this.#parts.push(chunk.subarray(end))
+    this.#partsSize += chunk.length - end
+    return this.#partsSize + this.#eventSize <= this.#maxBytes + fieldBytes
+  }
+
+  #readLines(ending: Uint8Array): boolean {
+    const text = decoder.decode(this.#parts.length === 0 ? ending : Bytes.concat([...this.#parts, ending]))
+    const lines = text.slice(text[0] === this.#ignored ? 1 : 0)
+    this.#parts = []
+    this.#partsSize = 0
+    this.#ignored = text.endsWith("\r") ? "\n" : undefined
+    // Splitting by a string is far quicker than by a pattern.
+    const unified = lines.includes("\r") ? lines.replaceAll("\r\n", "\n").replaceAll("\r", "\n") : lines
+    for (const line of unified.split("\n").slice(0, -1)) {
+      if (line !== "") this.#readField(line)
+      else if (!this.#endEvent()) return false
+    }
+    return true
+  }
+
+  #readField(line: string): void {
+    const colon = line.indexOf(":")
+    const field = colon === -1 ? line : line.slice(0, colon)
+    const value = colon === -1 ? "" : line.slice(colon + (line[colon + 1] === " " ? 2 : 1))
+    if (field === "data") this.#data = this.#data === undefined ? value : `${this.#data}\n${value}`
+    else if (field === "event") this.#name = value
+    else if (field === "id" && !value.includes("\0")) this.#id = value
+    else if (field === "retry" && /^\d+$/.test(value))
+      this.#onEvent(new Sse.Retry({ duration: Duration.millis(Number(value)), lastEventId: this.#id }))
+    if (this.#data !== undefined) this.#eventSize += (field === "data" ? value : line).length + 1
+  }
+
+  #endEvent(): boolean {
+    const [data, event] = [this.#data, this.#name || "message"]
+    this.#data = undefined
+    this.#name = ""
+    this.#eventSize = 0
+    if (data === undefined) return true
+    if (!Text.fitsIn(data, this.#maxBytes)) return false
+    this.#onEvent({ _tag: "Event", id: this.#id, event, data })
+    return true
+  }
+}
