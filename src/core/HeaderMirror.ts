@@ -73,6 +73,10 @@ const makePlan = (inputSchema: JsonObject): Plan => {
 /** The mirrored parameters of an input schema, or why its annotations make the tool invalid. */
 export const plan: (inputSchema: JsonObject) => Plan = memoize(makePlan)
 
+/** Why a schema's annotations make its tool invalid, if they do. Few tools have any, so most need no plan. */
+export const faultOf = (inputSchema: JsonObject): string | undefined =>
+  Json.hasKey(inputSchema, "x-mcp-header") ? Result.getOrUndefined(Result.flip(plan(inputSchema))) : undefined
+
 const namedBy = new Map([
   ["tools/call", "name"],
   ["prompts/get", "name"],

@@ -23,7 +23,7 @@ import * as ModernTasks from "./ModernTasks.ts"
 import * as ServerLog from "./ServerLog.ts"
 import type { Tasks } from "./Tasks.ts"
 
-const planOf = ({ inputSchema }: Wire.Tool) => HeaderMirror.plan(inputSchema)
+const mirroredOf = ({ inputSchema }: Wire.Tool) => Result.getOrUndefined(HeaderMirror.plan(inputSchema))
 
 /** Builds modern requests at one version. The probe is one of them. */
 export const envelope = (
@@ -72,9 +72,7 @@ export const envelope = (
     interactive,
     earlierItems,
     headers:
-      transport.kind === "http"
-        ? HeaderMirror.headers(version, method, params, tool && Result.getOrUndefined(planOf(tool)))
-        : undefined
+      transport.kind === "http" ? HeaderMirror.headers(version, method, params, tool && mirroredOf(tool)) : undefined
   })
 }
 
@@ -180,6 +178,6 @@ export const make = (deps: Era.EraDeps, discovered: Probe.Discovered): Era.Era =
         }
       ),
     freshness: (result) => Freshness.hinted(result, clock.currentTimeMillisUnsafe()),
-    whyUnusable: (tool) => (transport.kind === "http" ? Result.getOrUndefined(Result.flip(planOf(tool))) : undefined)
+    whyUnusable: (tool) => (transport.kind === "http" ? HeaderMirror.faultOf(tool.inputSchema) : undefined)
   }
 }

@@ -25,6 +25,14 @@ export const isDeeperThan = (value: unknown, depth: number): boolean => {
   return false
 }
 
+/** Whether an object at any depth has this key. */
+export const hasKey = (value: unknown, wanted: string): boolean => {
+  if (typeof value !== "object" || value === null) return false
+  if (Array.isArray(value)) return value.some((item) => hasKey(item, wanted))
+  for (const key in value) if (key === wanted || hasKey((value as JsonObject)[key], wanted)) return true
+  return false
+}
+
 /** Where the string that opens at `start` closes. */
 export const endOfString = (text: string, start: number): number => {
   for (let quote = text.indexOf('"', start + 1); quote !== -1; quote = text.indexOf('"', quote + 1)) {

@@ -70,6 +70,7 @@ describe("plan", () => {
   it("does not take data for an annotation", () => {
     const schema = object({ a: { default: marked(""), const: marked(""), enum: [marked("")], examples: [marked("")] } })
     expect(HeaderMirror.plan(schema)).toEqual(Result.succeed([]))
+    expect(HeaderMirror.faultOf(schema)).toBeUndefined()
   })
 
   it.each<[string, object]>([
@@ -90,6 +91,7 @@ describe("plan", () => {
     ["is not on a plain property", object({}, { additionalProperties: marked("A") })]
   ])("an annotation that %s: %j", (fault, schema) => {
     expect(HeaderMirror.plan(schema)).toEqual(Result.fail(`an x-mcp-header ${fault}`))
+    expect(HeaderMirror.faultOf(schema)).toBe(`an x-mcp-header ${fault}`)
   })
 })
 
