@@ -4,6 +4,7 @@
  * Two tables decide every name. `claims` holds the names that have been given out, and only ever grows, so a name
  * never moves. `peers` holds every peer name that the host has had, and reserves `<peer>/` for that peer.
  */
+import type * as Types from "effect/Types"
 import { quote } from "../internal/Text.ts"
 import type { Skipped } from "../protocol/Notice.ts"
 
@@ -19,6 +20,17 @@ export interface Address {
 
 /** A server's definition under its catalog name. */
 export type Entry<A> = A & Address
+
+/** A definition under a catalog name. */
+export const entryOf = <A extends { readonly name: string }>(item: A, peer: string, name: string): Entry<A> => {
+  // The address is assigned last so that a server cannot forge it. A literal that begins with a spread is ten times
+  // slower on Node 20.
+  const entry: Types.Mutable<Partial<Address> & { name: string }> = { peer, ...item }
+  entry.name = name
+  entry.peer = peer
+  entry.localName = item.name
+  return entry as Entry<A>
+}
 
 /** The two tables. */
 export interface Names {
@@ -106,13 +118,9 @@ export const place = <A extends { readonly name: string }>(
     return true
   }
 
-  // The address is assigned last so that a server cannot forge it, and comes first in the literal because one that
-  // begins with a spread is ten times slower on Node 20.
   const enter = (item: A, name: string): void => {
     const earlier = earlierEntry?.(item)
-    entries.push(
-      earlier?.name === name ? earlier : Object.assign({ peer, ...item }, { name, peer, localName: item.name })
-    )
+    entries.push(earlier?.name === name ? earlier : entryOf(item, peer, name))
   }
 
   for (const item of inOrder(items)) {

@@ -1,6 +1,7 @@
 /** One user's merged tools or prompts: which names there are, and which peer each leads to. The rules are `Naming`'s. */
 import * as NameOwners from "../core/NameOwners.ts"
 import * as Naming from "../core/Naming.ts"
+import { Attached } from "../internal/Attached.ts"
 import * as Suggest from "../internal/Suggest.ts"
 import { type Items, type Listing, toolFilter } from "../peer/Listing.ts"
 import type { Kind } from "../peer/Lookup.ts"
@@ -30,14 +31,14 @@ export interface Given {
 interface Part<A> {
   readonly listing: Listing<A>
   readonly isUncertain: boolean
-  readonly entries: ReadonlyArray<Naming.Entry<A>>
-  readonly uncertain: ReadonlyArray<string>
+  readonly collisions: Naming.Collisions
+  readonly placed: Naming.Placement<A>
   /** How many names the peer has claimed in all. */
   readonly claimed: number
 }
 
 /** Most users get the same names for one list, and so hold one copy of its entries. */
-const latestPlacements = new WeakMap<object, Naming.Placement<{ readonly name: string }>>()
+const latestPlacements = new Attached<object, Naming.Placement<{ readonly name: string }>>()
 
 const share = <A extends { readonly name: string }>(listing: Listing<A>, placed: Naming.Placement<A>) => {
   const latest = latestPlacements.get(listing) as Naming.Placement<A> | undefined
@@ -54,10 +55,25 @@ const share = <A extends { readonly name: string }>(listing: Listing<A>, placed:
 }
 
 /** Finds the entry of an item that has not changed. What others have made from that entry then stays valid. */
-const entryFinder = <A extends { readonly name: string }>({ listing, entries }: Part<A>) => {
+const entryFinder = <A extends { readonly name: string }>({ listing, placed }: Part<A>) => {
   const byLocalName = new Map<string, Naming.Entry<A>>()
-  for (const entry of entries) byLocalName.set(entry.localName, entry)
+  for (const entry of placed.entries) byLocalName.set(entry.localName, entry)
   return (item: A) => (listing.byKey.get(item.name) === item ? byLocalName.get(item.name) : undefined)
+}
+
+/** A name never moves, so a list with the same names as before is not sorted and named again. */
+const withSameNames = <A extends { readonly name: string }>(
+  { listing: earlier, placed }: Part<A>,
+  { byKey }: Listing<A>
+): Naming.Placement<A> | undefined => {
+  if (placed.skipped.length > 0 || placed.entries.length !== byKey.size) return undefined
+  const entries: Array<Naming.Entry<A>> = []
+  for (const entry of placed.entries) {
+    const item = byKey.get(entry.localName)
+    if (item === undefined) return undefined
+    entries.push(item === earlier.byKey.get(entry.localName) ? entry : Naming.entryOf(item, entry.peer, entry.name))
+  }
+  return { ...placed, entries, claims: new Map() }
 }
 
 const mayOwnNames = ({ isUsersOwn, connector }: HostedPeer): boolean =>
@@ -121,8 +137,8 @@ export class Catalog<K extends Kind> {
     const merged = this.#merged
     if (merged?.parts.length === parts.length && merged.parts.every((part, index) => part === parts[index]))
       return merged.entries
-    for (const { uncertain } of parts) for (const address of uncertain) this.#addresses.add(address)
-    const entries = ([] as Array<Naming.Entry<Items[K]>>).concat(...parts.map((part) => part.entries))
+    for (const { placed } of parts) for (const address of placed.uncertain) this.#addresses.add(address)
+    const entries = ([] as Array<Naming.Entry<Items[K]>>).concat(...parts.map(({ placed }) => placed.entries))
     return (this.#merged = { parts, entries }).entries
   }
 
@@ -152,7 +168,7 @@ export class Catalog<K extends Kind> {
     }
     return Suggest.near(
       requested,
-      this.#shownParts(peers).flatMap(({ entries }) => entries.map(({ name }) => name))
+      this.#shownParts(peers).flatMap(({ placed }) => placed.entries.map(({ name }) => name))
     )
   }
 
@@ -238,12 +254,15 @@ export class Catalog<K extends Kind> {
       addresses: this.#addresses,
       reservesSlash: this.#hostNames.reservesSlash
     }
-    const own = Naming.place(this.#names, collisions, name, listing.items, constraints, before && entryFinder(before))
+    const isSettled = before?.collisions === collisions && !before.isUncertain && !isUncertain
+    const own =
+      (isSettled ? withSameNames(before, listing) : undefined) ??
+      Naming.place(this.#names, collisions, name, listing.items, constraints, before && entryFinder(before))
     const placed = share(listing, own)
     const claims = isPublic && !isUsersOwn ? this.#hostNames.publicClaims[this.#kind] : this.#claims
     placed.claims.forEach((address, claim) => claims.set(claim, address))
-    const { entries, uncertain, rejected, renamed, skipped } = placed
-    this.#parts.set(name, { listing, isUncertain, entries, uncertain, claimed: claimed + placed.claims.size })
+    const { rejected, renamed, skipped } = placed
+    this.#parts.set(name, { listing, isUncertain, collisions, placed, claimed: claimed + placed.claims.size })
     if (placed.claims.size + renamed.length > 0) peer.saved?.named()
     if (rejected !== undefined)
       this.collision ??= new ToolCollision({ tool: rejected.name, peers: [rejected.holder, name] })

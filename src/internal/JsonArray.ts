@@ -2,13 +2,11 @@
  * Parses the text of a JSON array that may be much like an earlier one. The items before and after the part that differs
  * are not parsed again, and stay the same objects, so whatever was made from them can be kept too.
  */
+import { Attached } from "./Attached.ts"
 import * as ExactJson from "./ExactJson.ts"
 import * as Json from "./Json.ts"
 
-/** A hidden property. An entry in a `WeakMap` would keep each earlier text until a full garbage collection. */
-const sourceKey = Symbol("source")
-
-type Items = ReadonlyArray<unknown> & { readonly [sourceKey]?: Source }
+type Items = ReadonlyArray<unknown>
 
 /** What an array was parsed from. */
 interface Source {
@@ -17,7 +15,12 @@ interface Source {
   delimiters?: ReadonlyArray<number>
 }
 
-const withSource = (items: Items, source: Source): Items => Object.defineProperty(items, sourceKey, { value: source })
+const sources = new Attached<Items, Source>()
+
+const withSource = (items: Items, source: Source): Items => {
+  sources.set(items, source)
+  return items
+}
 
 const delimitersOf = (text: string): Array<number> => {
   const found = [0]
@@ -74,14 +77,14 @@ const parseChanged = (text: string, depth: number, earlier: Items, source: Sourc
 }
 
 /** A text that only equal arrays share. It costs nothing for an array that `parse` gave. */
-export const textOf = (items: Items): string => items[sourceKey]?.text ?? ExactJson.stringify(items)
+export const textOf = (items: Items): string => sources.get(items)?.text ?? ExactJson.stringify(items)
 
 /**
  * What `JSON.parse` gives for a text from `[` to `]`, or `undefined` unless that is an array which is
  * `ExactJson.isOrdinary` within `depth`. `earlier` helps if this function gave it, for the same depth.
  */
 export const parse = (text: string, depth: number, earlier: Items): Items | undefined => {
-  const source = earlier[sourceKey]
+  const source = sources.get(earlier)
   if (source?.text === text) return earlier
   return (source && parseChanged(text, depth, earlier, source)) ?? parseWhole(text, depth)
 }

@@ -41,6 +41,25 @@ describe.each(["modern", "legacy"])("a change to one tool of many (%s)", (era) =
   )
 })
 
+describe("a change to definitions alone", () => {
+  const defined = (title, ...names) =>
+    names.map((name) => ({ name, title, peer: "z", inputSchema: { type: "object" } }))
+
+  it.effect("keeps every name and the order, and a later change of names is seen", () =>
+    Effect.gen(function* () {
+      const server = serverOf("b", defined("old", "search", "fetch", "x/y"))
+      const host = yield* hostOf({ a: serverOf("a", ["search"]).peer(), b: server.peer() })
+      const [first, ...own] = yield* host.tools
+      yield* server.update({ tools: defined("new", "x/y", "fetch", "search") })
+      expect(yield* expectSound(host)).toEqual([first, ...own.map((tool) => ({ ...tool, title: "new" }))])
+      expect(yield* namesIn(host)).toEqual(["search", "fetch", "b/search", "x/y"])
+      yield* server.update({ tools: defined("new", "x/y", "add", "search") })
+      expect(yield* namesIn(host)).toEqual(["search", "add", "b/search", "x/y"])
+      yield* expectSound(host)
+    })
+  )
+})
+
 describe("collisions", () => {
   const lists = { b: ["search", "fetch"], a: ["search", "add"] }
 
