@@ -34,6 +34,24 @@ const checkDaemon = (cwd, program) => {
   }
 }
 
+/** Each entry point alone must be enough for TypeScript to write the type of a value that a user exports. */
+const exported = {
+  node: ["NodeMcpHost", `layerConfigFile("mcp.json")`],
+  ai: ["McpToolkit", "make()"],
+  gateway: ["Gateway", "stdio()"],
+  testing: ["ScriptedServer", "make({}).peer()"]
+}
+
+const checkDeclarations = (app) => {
+  const tsconfig = { compilerOptions: { ...compilerOptions, declaration: true }, files: ["exported.ts"] }
+  writeFileSync(join(app, "tsconfig.json"), JSON.stringify(tsconfig))
+  for (const [entry, [module, member]] of Object.entries(exported)) {
+    const source = `import { ${module} } from "${name}/${entry}"\nexport const value = ${module}.${member}\n`
+    writeFileSync(join(app, "exported.ts"), source)
+    run(app, join(root, "node_modules", ".bin", "tsc"))
+  }
+}
+
 const check = (label, source) => {
   const app = join(scratch, label)
   mkdirSync(app)
@@ -49,6 +67,7 @@ const check = (label, source) => {
   copyFileSync(join(root, "test/cli/server.mjs"), join(app, "server.mjs"))
   checkDaemon(app, program)
 
+  checkDeclarations(app)
   copyFileSync(join(root, "test/package/consumer.ts"), join(app, "consumer.ts"))
   writeFileSync(join(app, "tsconfig.json"), JSON.stringify({ compilerOptions, files: ["consumer.ts"] }))
   run(app, join(root, "node_modules", ".bin", "tsc"))
