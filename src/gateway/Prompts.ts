@@ -3,7 +3,6 @@ import * as Effect from "effect/Effect"
 import { defaultWaitMs } from "../ai/Available.ts"
 import type { Prompt } from "../host/Host.ts"
 import * as Json from "../internal/Json.ts"
-import type { CompletionRequest } from "../peer/Session.ts"
 import * as ClientRelay from "./ClientRelay.ts"
 import * as ErrorReply from "./ErrorReply.ts"
 import * as Names from "./Names.ts"
@@ -67,8 +66,12 @@ const route = Effect.fnUntraced(function* (request: Request, ref: Json.JsonObjec
 export const complete: Method = Effect.fnUntraced(function* (request) {
   const { _meta, ref: given, ...rest } = request.params
   const { peer, ref } = yield* route(request, Json.isObject(given) ? given : {})
-  const completing = request.gateway.internals.complete(peer, { ...rest, ref } as unknown as CompletionRequest, {
-    meta: ClientRelay.metaOf(request)
-  })
+  const completing = request.gateway.internals.complete(
+    peer,
+    { ...rest, ref },
+    {
+      meta: ClientRelay.metaOf(request)
+    }
+  )
   return yield* Effect.catchTag(completing, "MissingCapability", () => Effect.succeed({ completion: { values: [] } }))
 })

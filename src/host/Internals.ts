@@ -5,7 +5,7 @@ import * as Capability from "../core/Capability.ts"
 import * as Freshness from "../core/Freshness.ts"
 import { type Address, byCodePoint } from "../core/Naming.ts"
 import type { JsonObject } from "../internal/Json.ts"
-import type { CompletionRequest, Session } from "../peer/Session.ts"
+import type { Session } from "../peer/Session.ts"
 import type { ListKind } from "../protocol/Notice.ts"
 import type { RequestTimeout } from "../protocol/RequestError.ts"
 import type { PeerUnavailable, UncertainName, UnknownPrompt } from "../protocol/RoutingError.ts"
@@ -41,10 +41,10 @@ export interface Internals extends RelayedTasks {
   readonly routePrompt: (
     name: string
   ) => Effect.Effect<Address, UnknownPrompt | UncertainName | PeerUnavailable | RequestTimeout>
-  /** As the host's `complete`, with the whole of the server's result. */
+  /** As the host's `complete`, with the client's parameters as they are, and the whole of the server's result. */
   readonly complete: (
     peer: string,
-    request: CompletionRequest,
+    request: JsonObject,
     options: CallOptions
   ) => Effect.Effect<JsonObject, Effect.Error<ReturnType<Host["complete"]>>>
   /** Nothing is fetched. */

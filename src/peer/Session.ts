@@ -248,19 +248,17 @@ export class Session {
   }
 
   complete(params: CompletionRequest, call: Call.Call): Effect.Effect<Wire.Completion, GatedError> {
-    return Effect.map(this.completionResult(params, call), ({ completion }) => completion)
+    return Effect.map(this.completionResult({ ...params }, call), ({ completion }) => completion)
   }
 
   /** As `complete`, with the rest of the server's result. */
   completionResult(
-    params: CompletionRequest,
+    params: JsonObject,
     call: Call.Call
   ): Effect.Effect<{ readonly completion: Wire.Completion }, GatedError> {
     const method = "completion/complete"
     const send = () =>
-      Effect.flatMap(this.#request({ method, params: { ...params } }, call), (result) =>
-        Results.completion(call, result)
-      )
+      Effect.flatMap(this.#request({ method, params }, call), (result) => Results.completion(call, result))
     if (this.description().protocolVersion !== "2024-11-05") return this.gated("completions", send)
     // That revision has no way to declare completion, so only the answer tells.
     return Effect.mapError(send(), (error) =>
