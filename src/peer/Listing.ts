@@ -149,12 +149,10 @@ export const pinned = <K extends ListKind>(
   return { ...listing, items: [...byKey.values()], byKey, withheld, notices }
 }
 
-/** An item that is the very object in `checked` has passed its checks already. */
 const decode = <K extends ListKind>(
   list: K,
   { settings, era, pins, secrets }: Fetcher,
-  { pages, source }: Required<Pick<Listing<unknown>, "pages" | "source">>,
-  checked: Listing<Items[K]> | undefined
+  { pages, source }: Required<Pick<Listing<unknown>, "pages" | "source">>
 ): Listing<Items[K]> => {
   const items = ([] as Array<unknown>).concat(...pages)
   const kind: Kind<Items[K]> = kinds[list]
@@ -165,8 +163,7 @@ const decode = <K extends ListKind>(
     const given = Json.isObject(item) ? item[kind.key] : undefined
     const name = Predicate.isString(given) ? given : `#${index + 1}`
     if (!isWanted(name)) return
-    const known = checked?.byKey.get(name)
-    const decoded = known !== undefined && known === item ? Result.succeed(known) : kind.decode(item, era)
+    const decoded = kind.decode(item, era)
     if (Result.isFailure(decoded)) skipped.push({ name, reason: decoded.failure })
     else if (!byKey.has(name)) byKey.set(name, decoded.success)
     // Pages may overlap, so only a second, different item under one name is reported.
@@ -264,12 +261,11 @@ const fetchPages = Effect.fnUntraced(function* <K extends ListKind>(
   const { protocolVersion, capabilities } = era.description()
   const server = { protocolVersion, capabilities }
   const source = { server, isPublic: freshness.isPublic, texts, cycled: cursor !== undefined }
-  const comparable = earlier().filter((listing) => Json.equals(listing?.source.server, server))
-  const same = comparable.find((listing) => Json.equals(listing?.source, source))
+  const same = earlier().find((listing) => Json.equals(listing?.source, source))
   return {
     staleAt: freshness.staleAt,
     isPublic: freshness.isPublic,
-    value: same ?? decode(list, fetcher, { pages, source }, comparable[0]),
+    value: same ?? decode(list, fetcher, { pages, source }),
     weight
   }
 })
