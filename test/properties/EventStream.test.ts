@@ -40,6 +40,7 @@ it.each([
 ])("refuses %s", (_, first, repeated) => {
   const chunks = [first, ...Array(2000).fill(repeated)].map((text) => Buffer.from(text))
   expect(read(chunks, 100)).toEqual({ fits: false, events: [] })
+  expect(read([Buffer.concat([...chunks, Buffer.from("\n\n")])], 100)).toEqual({ fits: false, events: [] })
 })
 
 it("limits each event's data in bytes, and not the stream", () => {

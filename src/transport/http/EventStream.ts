@@ -2,9 +2,9 @@
  * Reads server-sent events from bytes, as `Sse.makeParser` does from text. That one visits each character in
  * JavaScript, which takes longer than parsing the JSON of a large result.
  */
-import * as Bytes from "effect/Bytes"
 import * as Duration from "effect/Duration"
 import * as Sse from "effect/encoding/Sse"
+import { Chunks } from "../../internal/Chunks.ts"
 import * as Text from "../../internal/Text.ts"
 
 const [lineFeed, carriageReturn] = [0x0a, 0x0d]
@@ -13,20 +13,19 @@ const decoder = new TextDecoder("utf-8", { ignoreBOM: true })
 /** Room for the other fields of an event, and for the names of all of them. */
 const fieldBytes = 1024
 
-/** The reader of one stream. Only whole lines are decoded, so no chunk boundary can change the result. */
+/** The reader of one stream. Only whole lines are decoded, so no chunk boundary can change an event. */
 export class EventStream {
   readonly #maxBytes: number
   readonly #onEvent: (event: Sse.AnyEvent) => void
   /** The start of a line that has not ended. */
-  #parts: Array<Uint8Array> = []
-  #partsSize = 0
-  /** What the next text may begin with that is no part of a line: a byte order mark, or the rest of a CRLF. */
-  #ignored: string | undefined = "\ufeff"
+  readonly #held = new Chunks()
+  /** A character to skip if the next text begins with it: at first a byte order mark, and after a CR a line feed. */
+  #skippable: string | undefined = "\ufeff"
   #id: string | undefined
   #name = ""
   #data: string | undefined
-  /** Of the lines from the event's first data on. The data keeps the text around it in memory. */
-  #eventSize = 0
+  /** The length of the event from its first data on. Comments count too, since data keeps its whole chunk in memory. */
+  #eventLength = 0
 
   constructor(maxBytes: number, onEvent: (event: Sse.AnyEvent) => void) {
     this.#maxBytes = maxBytes
@@ -38,20 +37,22 @@ export class EventStream {
     const afterLineFeed = chunk.lastIndexOf(lineFeed) + 1
     const end = chunk.includes(carriageReturn, afterLineFeed) ? chunk.lastIndexOf(carriageReturn) + 1 : afterLineFeed
     if (end > 0 && !this.#readLines(chunk.subarray(0, end))) return false
-    if (end < chunk.length) this.#parts.push(chunk.subarray(end))
-    this.#partsSize += chunk.length - end
-    return this.#partsSize + this.#eventSize <= this.#maxBytes + fieldBytes
+    if (end < chunk.length) this.#held.add(chunk.subarray(end))
+    return this.#hasRoomFor(this.#held.size)
+  }
+
+  #hasRoomFor(lineLength: number): boolean {
+    return this.#eventLength + lineLength <= this.#maxBytes + fieldBytes
   }
 
   #readLines(ending: Uint8Array): boolean {
-    const text = decoder.decode(this.#parts.length === 0 ? ending : Bytes.concat([...this.#parts, ending]))
-    const lines = text.slice(text[0] === this.#ignored ? 1 : 0)
-    this.#parts = []
-    this.#partsSize = 0
-    this.#ignored = text.endsWith("\r") ? "\n" : undefined
+    const text = decoder.decode(this.#held.take(ending))
+    const lines = text.slice(text[0] === this.#skippable ? 1 : 0)
+    this.#skippable = text.endsWith("\r") ? "\n" : undefined
     // Splitting by a string is far quicker than by a pattern.
     const unified = lines.includes("\r") ? lines.replaceAll("\r\n", "\n").replaceAll("\r", "\n") : lines
     for (const line of unified.split("\n").slice(0, -1)) {
+      if (!this.#hasRoomFor(line.length)) return false
       if (line !== "") this.#readField(line)
       else if (!this.#endEvent()) return false
     }
@@ -67,14 +68,14 @@ export class EventStream {
     else if (field === "id" && !value.includes("\0")) this.#id = value
     else if (field === "retry" && /^\d+$/.test(value))
       this.#onEvent(new Sse.Retry({ duration: Duration.millis(Number(value)), lastEventId: this.#id }))
-    if (this.#data !== undefined) this.#eventSize += (field === "data" ? value : line).length + 1
+    if (this.#data !== undefined) this.#eventLength += (field === "data" ? value : line).length + 1
   }
 
   #endEvent(): boolean {
     const [data, event] = [this.#data, this.#name || "message"]
     this.#data = undefined
     this.#name = ""
-    this.#eventSize = 0
+    this.#eventLength = 0
     if (data === undefined) return true
     if (!Text.fitsIn(data, this.#maxBytes)) return false
     this.#onEvent({ _tag: "Event", id: this.#id, event, data })

@@ -1,6 +1,5 @@
 /** Reads HTTP responses: JSON bodies, event streams, and refusals. */
 import type * as Arr from "effect/Array"
-import * as Bytes from "effect/Bytes"
 import type * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
@@ -12,6 +11,7 @@ import type { HttpClientResponse } from "effect/http/HttpClientResponse"
 import type * as Pull from "effect/Pull"
 import * as Result from "effect/Result"
 import * as Stream from "effect/Stream"
+import { Chunks } from "../../internal/Chunks.ts"
 import * as Incoming from "../../protocol/Incoming.ts"
 import * as JsonRpc from "../../protocol/JsonRpc.ts"
 import type { TransportError } from "../../protocol/RequestError.ts"
@@ -72,15 +72,13 @@ const consume = (
 const decoder = new TextDecoder()
 
 const readText = (endpoint: HttpEndpoint.Endpoint, response: HttpClientResponse): Effect.Effect<string, ReadError> => {
-  const chunks: Array<Uint8Array> = []
-  let size = 0
+  const chunks = new Chunks()
   return Effect.map(
     consume(endpoint, response, (chunk) => {
-      chunks.push(chunk)
-      size += chunk.length
-      return size <= endpoint.receiver.limits.messageBytes
+      chunks.add(chunk)
+      return chunks.size <= endpoint.receiver.limits.messageBytes
     }),
-    () => decoder.decode(chunks.length === 1 ? chunks[0] : Bytes.concat(chunks))
+    () => decoder.decode(chunks.take())
   )
 }
 

@@ -1,5 +1,5 @@
 /** Cuts a stream of bytes into lines of text, in linear time and bounded memory. */
-import * as Bytes from "effect/Bytes"
+import { Chunks } from "../../internal/Chunks.ts"
 
 const lineFeed = 0x0a
 const decoder = new TextDecoder("utf-8", { ignoreBOM: true })
@@ -18,17 +18,17 @@ export const make = (
   onLine: (line: string) => void,
   onSkipped?: (start: string, end: string) => void
 ): ((chunk: Uint8Array) => boolean) => {
-  let parts: Array<Uint8Array> = []
-  let held = 0
+  /** The start of a line that has not ended, or the latest bytes of one that is skipped. */
+  const held = new Chunks()
   let isSkipping = false
   let skippedStart = ""
 
   const skip = (piece: Uint8Array): void => {
     const end = piece.indexOf(lineFeed)
-    const bytes = Bytes.concat([...parts, end === -1 ? piece : piece.subarray(0, end)])
+    const bytes = held.take(end === -1 ? piece : piece.subarray(0, end))
     if (!isSkipping) skippedStart = decoder.decode(bytes.subarray(0, edgeBytes))
-    ;[parts, held, isSkipping] = [end === -1 ? [bytes.slice(-edgeBytes)] : [], 0, end === -1]
-    if (isSkipping) return
+    isSkipping = end === -1
+    if (isSkipping) return held.add(bytes.slice(-edgeBytes))
     onSkipped?.(skippedStart, decoder.decode(bytes.subarray(-edgeBytes)))
     feed(piece.subarray(end + 1))
   }
@@ -36,20 +36,18 @@ export const make = (
   // No line that lies wholly within a piece can exceed the limit, so only the one that began earlier is measured.
   const feed = (piece: Uint8Array): boolean => {
     const end = piece.lastIndexOf(lineFeed)
-    if (isSkipping || (held > 0 && held + (end === -1 ? piece.length : piece.indexOf(lineFeed)) > maxBytes)) {
+    const earlierLine = held.size === 0 ? 0 : held.size + (end === -1 ? piece.length : piece.indexOf(lineFeed))
+    if (isSkipping || earlierLine > maxBytes) {
       const isKnown = isSkipping
       skip(piece)
       return isKnown
     }
     if (end === -1) {
-      parts.push(piece)
-      held += piece.length
+      held.add(piece)
       return true
     }
-    const whole = piece.subarray(0, end)
-    const text = decoder.decode(parts.length === 0 ? whole : Bytes.concat([...parts, whole]))
-    held = piece.length - end - 1
-    parts = held === 0 ? [] : [piece.subarray(end + 1)]
+    const text = decoder.decode(held.take(piece.subarray(0, end)))
+    if (end + 1 < piece.length) held.add(piece.subarray(end + 1))
     for (const line of text.split("\n")) onLine(line.startsWith("\ufeff") ? line.slice(1) : line)
     return true
   }

@@ -26,8 +26,9 @@ export const make = (capacity: number): Outbox => {
   let waiting = ""
   let ended = false
   let isWaking = false
-  /** How many lines were offered in this turn, and in the last that had any. */
-  let [lines, linesBefore] = [0, 0]
+  let linesInTurn = 0
+  /** Whether the last turn that had any line had only one. */
+  let wasAlone = false
   let reader: ((text: string | undefined) => void) | undefined
 
   const wakeNow = (): void => {
@@ -40,8 +41,8 @@ export const make = (capacity: number): Outbox => {
 
   const wakeIfDue = (): void => {
     isWaking = false
-    if (lines > 0) linesBefore = lines
-    lines = 0
+    if (linesInTurn > 0) wasAlone = linesInTurn === 1
+    linesInTurn = 0
     if (waiting !== "" || ended) wakeNow()
   }
 
@@ -64,9 +65,9 @@ export const make = (capacity: number): Outbox => {
     offer: (line) => {
       if (waiting.length + line.length > capacity) return false
       waiting += `${line}\n`
+      linesInTurn++
       // A caller who waits for each reply gains nothing by a batch, and the other side can begin while this turn ends.
-      const isLikelyAlone = ++lines === 1 && linesBefore === 1
-      if (isLikelyAlone || waiting.length >= batchLength) wakeNow()
+      if ((wasAlone && linesInTurn === 1) || waiting.length >= batchLength) wakeNow()
       wakeSoon()
       return true
     },
