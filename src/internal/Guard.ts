@@ -1,6 +1,6 @@
 /**
- * `Schema.is` for parsed JSON, as plain functions. Effect's interpreter is a fifth of a call in a young process, and its
- * compiler takes as long to load and run as hundreds of calls. A kind of schema that is not handled here goes to `Schema.is`.
+ * `Schema.is` for parsed JSON, as plain functions. Before V8 has compiled it, Effect's interpreter takes a fifth of a
+ * tool call's time, and Effect's compiler takes as long to load as hundreds of calls. Rarer kinds of schema go to `Schema.is`.
  */
 import { constTrue } from "effect/Function"
 import * as Predicate from "effect/Predicate"
@@ -51,7 +51,8 @@ const ofType = (ast: SchemaAST.AST): Guard | undefined => {
     case "Arrays": {
       const [is, ...others] = ast.rest.map(make)
       if (is === undefined || others.length + ast.elements.length > 0) return undefined
-      return (value) => Array.isArray(value) && value.every(is)
+      // `every` would skip the holes of an array.
+      return (value) => Array.isArray(value) && value.findIndex((item) => !is(item)) === -1
     }
     case "Objects":
       return ast.propertySignatures.length > 0 && ast.indexSignatures.length === 0 ? ofStruct(ast) : undefined

@@ -57,6 +57,10 @@ for (const [name, [schema, valid]] of Object.entries(cases)) {
   )
 }
 
+it("refuses an array with a hole", () => {
+  expect(Guard.make(Wire.CallToolResult.ast)({ content: Array(1) })).toBe(false)
+})
+
 it("refuses what matches two members of a oneOf", () => {
   expect(Guard.make(Assorted.ast)({ ...assorted, one: "both" })).toBe(false)
 })
