@@ -141,7 +141,7 @@ export const place = <A extends { readonly name: string }>(
         item,
         addresses !== undefined && addresses.size > 0 && addresses.has(address) && hasAddress() ? address : localName
       )
-    } else if (collisions === "reject" && holder !== undefined && holder.peer !== peer) {
+    } else if (mayBeBare && collisions === "reject" && holder !== undefined && holder.peer !== peer) {
       rejected ??= { name: localName, holder: holder.peer }
       skipped.push({ name: localName, reason: `the name belongs to ${quote(holder.peer)}` })
     } else if (hasAddress()) {

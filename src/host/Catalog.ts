@@ -106,6 +106,11 @@ export class Catalog<K extends Kind> {
     return { claims: [...this.#claims], addresses: [...this.#addresses] }
   }
 
+  /** Whether any name but an address can lead to an item. */
+  get hasBareNames(): boolean {
+    return this.#hostNames.collisions !== "qualify"
+  }
+
   /** Where a name leads among the operator's peers, as far as is known right now. */
   resolve(name: string): Naming.Address | undefined {
     return Naming.resolve(this.#names, name)
@@ -254,6 +259,7 @@ export class Catalog<K extends Kind> {
       addresses: this.#addresses,
       reservesSlash: this.#hostNames.reservesSlash
     }
+    // An uncertain name may have become certain, and a user's own peer may have taken the place of the operator's.
     const isSettled = before?.collisions === collisions && !before.isUncertain && !isUncertain
     const own =
       (isSettled ? withSameNames(before, listing) : undefined) ??

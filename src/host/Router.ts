@@ -48,12 +48,14 @@ type RouteError<K extends Lookup.Kind> = NotFound[K] | UncertainName | PeerUnava
 export const notFound = <K extends Lookup.Kind>(query: Query<K>, owner?: ContextPeer): NotFound[K] => {
   const { caller, kind, name } = query
   const localName = resolve(query)?.localName ?? name
-  for (const { hosted, lists } of owner === undefined ? caller.peers() : [owner]) {
+  const catalog = caller.state.catalogs[kind]
+  const possibleOwners = owner !== undefined ? [owner] : catalog.hasBareNames ? caller.peers() : []
+  for (const { hosted, lists } of possibleOwners) {
     // Only a list of tools has anything withheld.
     const error = Lookup.withheld(hosted.name, lists(kind).lastKnown, localName)
     if (error !== undefined) return error as NotFound[K]
   }
-  const suggestions = caller.state.catalogs[kind].suggest(caller.peers(), name, owner)
+  const suggestions = catalog.suggest(caller.peers(), name, owner)
   return new notFoundErrors[kind]({ requested: name, suggestions, peer: owner?.hosted.name })
 }
 

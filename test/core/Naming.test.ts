@@ -42,6 +42,11 @@ it("skips a tool whose name and address are both another's", () => {
   expect([entries, namesOf(skipped)]).toEqual([[], ["b/x"]])
 })
 
+it("rejects no name that an item could not have had", () => {
+  const placed = Naming.place(tablesOf("a", "b"), "reject", "a", [{ name: "b/x" }], { reservesSlash: true })
+  expect([namesOf(placed.entries), placed.rejected]).toEqual([["a/b/x"], undefined])
+})
+
 it("gives addresses once a peer has no room for more claims", () => {
   const { entries, claims } = place(tablesOf("a"), "prefix", "a", ["x", "y"], 1)
   expect([namesOf(entries), claims.size]).toEqual([["x", "a/y"], 1])

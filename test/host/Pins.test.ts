@@ -21,6 +21,16 @@ const snapshotOf = Effect.fnUntraced(function* (peers, options = {}) {
   return yield* Effect.fromResult(Snapshot.decode(Snapshot.encode(taken)))
 }, Effect.scoped)
 
+it.effect("under qualify, only its address finds a tool that is withheld", () =>
+  Effect.gen(function* () {
+    const { peers, p } = serversOf({ p: { tools: [tool("search")] } })
+    const host = yield* hostOf(peers, { pins: yield* snapshotOf(peers), collisions: "qualify" })
+    yield* Effect.andThen(p.update({ tools: [tool("search", "New.")] }), settle)
+    const errors = yield* Effect.forEach(["p/search", "search"], (name) => Effect.flip(host.callTool(name)))
+    expect(errors.map(({ _tag }) => _tag)).toEqual(["ToolWithheld", "UnknownTool"])
+  })
+)
+
 it.effect.each(eras)(
   "a new or changed tool is neither listed nor called, and a notice says how it differs (%s)",
   (era) =>
