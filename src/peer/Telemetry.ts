@@ -7,6 +7,7 @@ import * as Exit from "effect/Exit"
 import * as Metric from "effect/Metric"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
+import * as Struct from "effect/Struct"
 import * as Tracer from "effect/Tracer"
 import type { Operation } from "../era/Era.ts"
 import * as Timer from "../internal/Timer.ts"
@@ -30,6 +31,16 @@ const duration = (attributes: Attributes) =>
     boundaries: [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300],
     attributes
   })
+
+const ownKeys = ["mcp.peer.name", "mcp.method.name", "error.type"]
+
+/** The services to update a metric with. A caller's attributes are added to ours, and would otherwise replace them. */
+const forMetrics = (services: Context.Context<never>): Context.Context<never> => {
+  const given = Context.get(services, Metric.CurrentMetricAttributes)
+  for (const key in given)
+    if (ownKeys.includes(key)) return Context.add(services, Metric.CurrentMetricAttributes, Struct.omit(given, ownKeys))
+  return services
+}
 
 const errorType = (exit: Exit.Exit<unknown, Tagged>): string | undefined => {
   if (Exit.isSuccess(exit))
@@ -119,8 +130,9 @@ export const make = (peer: string, kind: "stdio" | "http", clock: Clock.Clock): 
         isTraced(call.services) ? traced(operation, server, call, send) : send(operation, call),
         (exit) => {
           const [count, seconds] = seriesOf(operation.method, errorType(exit))
-          count.updateUnsafe(1, call.services)
-          seconds.updateUnsafe((Timer.now(clock) - startedAt) / 1000, call.services)
+          const services = forMetrics(call.services)
+          count.updateUnsafe(1, services)
+          seconds.updateUnsafe((Timer.now(clock) - startedAt) / 1000, services)
           return undefined
         }
       )
@@ -135,7 +147,7 @@ export const make = (peer: string, kind: "stdio" | "http", clock: Clock.Clock): 
             )
           : negotiate
       ),
-    restarted: (services) => ownRestarts.updateUnsafe(1, services),
-    cacheHit: (services) => ownHits.updateUnsafe(1, services)
+    restarted: (services) => ownRestarts.updateUnsafe(1, forMetrics(services)),
+    cacheHit: (services) => ownHits.updateUnsafe(1, forMetrics(services))
   }
 }

@@ -81,4 +81,16 @@ describe.each(eras)("telemetry (%s)", (era) => {
       expect([state("mcp.client.restarts").count, state("mcp.client.cache.hits").count]).toEqual([1, 2])
     }).pipe(Effect.provideService(Metric.MetricRegistry, new Map()))
   )
+
+  it.effect("take a caller's attributes beside their own, and never in their place", () =>
+    Effect.gen(function* () {
+      const { host } = yield* serve({ era })
+      const given = { team: "x", "mcp.method.name": "prompts/get", "error.type": "mine" }
+      yield* Effect.provideService(host.callTool("echo"), Metric.CurrentMetricAttributes, given)
+      const tagged = (yield* Metric.snapshot).filter(({ attributes }) => attributes?.team === "x")
+      expect(tagged.map(({ attributes }) => attributes)).toEqual(
+        Array(2).fill({ team: "x", "mcp.method.name": "tools/call", "mcp.peer.name": "p" })
+      )
+    }).pipe(Effect.provideService(Metric.MetricRegistry, new Map()))
+  )
 })
