@@ -5,7 +5,3 @@ export * as NodeMcpHost from "./NodeMcpHost.ts"
 export * as NodeRecording from "./NodeRecording.ts"
 export * as NodeSpawner from "./NodeSpawner.ts"
 export * as NodeTokenStore from "./NodeTokenStore.ts"
-
-// With `declaration: true`, TypeScript must be able to name what an exported value mentions from the imports of its file.
-export type { McpHost } from "../host/Host.ts"
-export type { StartError } from "../host/StartCheck.ts"

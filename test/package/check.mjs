@@ -34,19 +34,21 @@ const checkDaemon = (cwd, program) => {
   }
 }
 
-/** Each entry point alone must be enough for TypeScript to write the type of a value that a user exports. */
-const exported = {
-  node: ["NodeMcpHost", `layerConfigFile("mcp.json")`],
-  ai: ["McpToolkit", "make()"],
-  gateway: ["Gateway", "stdio()"],
-  testing: ["ScriptedServer", "make({}).peer()"]
-}
+/** TypeScript must be able to write the type of a value that a user exports, whatever else their file imports. */
+const exported = [
+  ["", "Wire", "Integer"],
+  ["/node", "NodeMcpHost", `layerConfigFile("mcp.json")`],
+  ["/node", "NodeRecording", `layer("recording.json")`],
+  ["/ai", "McpToolkit", "make()"],
+  ["/gateway", "Gateway", "stdio()"],
+  ["/testing", "ScriptedServer", "make({}).peer()"]
+]
 
 const checkDeclarations = (app) => {
   const tsconfig = { compilerOptions: { ...compilerOptions, declaration: true }, files: ["exported.ts"] }
   writeFileSync(join(app, "tsconfig.json"), JSON.stringify(tsconfig))
-  for (const [entry, [module, member]] of Object.entries(exported)) {
-    const source = `import { ${module} } from "${name}/${entry}"\nexport const value = ${module}.${member}\n`
+  for (const [entry, module, member] of exported) {
+    const source = `import { ${module} } from "${name}${entry}"\nexport const value = ${module}.${member}\n`
     writeFileSync(join(app, "exported.ts"), source)
     run(app, join(root, "node_modules", ".bin", "tsc"))
   }
