@@ -26,8 +26,8 @@ import * as Writing from "./Writing.ts"
 
 /** Once its input has ended, a client may still be reading. This is how long its requests are waited for. */
 const drainTimeout = "5 seconds"
-/** How long the last replies have to leave. */
-const flushTimeout = "1 second"
+/** How long each of two attempts to write the last replies may take. */
+const flushTimeout = "500 millis"
 
 /** If a gateway always ended before a server had started, each of its runs would give the same saved list. */
 const startsEnded = (host: Host): Effect.Effect<void> =>
@@ -113,11 +113,15 @@ export const serve = Effect.fnUntraced(function* <E, R>(
     return Effect.map(first === undefined ? Effect.void : open(first), receiveAll)
   }
 
-  const writing = yield* Effect.forkScoped(Effect.ignore(Stream.run(outbox.bytes, stdio.stdout())))
+  const write = Effect.ignore(Stream.run(outbox.bytes, stdio.stdout()))
+  const writing = yield* Effect.forkScoped(write)
   // The gateway's scope closes before this, and answers each request that it gives up.
   yield* Effect.addFinalizer(() => {
     outbox.end()
-    return Deferred.isDoneUnsafe(overflowed) ? Effect.void : Effect.timeoutOption(Fiber.await(writing), flushTimeout)
+    if (Deferred.isDoneUnsafe(overflowed)) return Effect.void
+    // If the client is not reading, the rest is handed to the output as well, which holds it for as long as it can.
+    const orElse = () => Effect.timeoutOption(write, flushTimeout)
+    return Effect.timeoutOrElse(Fiber.await(writing), { duration: flushTimeout, orElse })
   })
   const reading = Effect.gen(function* () {
     // A last line needs no line feed.

@@ -110,7 +110,9 @@ export class LimitExceeded extends Schema.TaggedError<LimitExceeded>()("LimitExc
     return new LimitExceeded({ peer, limit, max: limits[limit], outcome })
   }
   override get message(): string {
-    return `${quote(this.peer)} exceeded the limit ${this.limit} (${this.max}). If that is expected, raise limits.${this.limit} for this peer.`
+    const isRequest = this.limit === "messageBytes" && this.outcome === "not-sent"
+    const subject = isRequest ? `A request to ${quote(this.peer)}, with any that wait before it,` : quote(this.peer)
+    return `${subject} exceeded the limit ${this.limit} (${this.max}). If that is expected, raise limits.${this.limit} for this peer.`
   }
 }
 

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "@effect/vitest"
-import { Effect, Fiber } from "effect"
-import { Policy, Wire } from "effect-mcp-host"
+import { Effect, Fiber, Sink, Stdio, Stream } from "effect"
+import { McpHost, Policy, Wire } from "effect-mcp-host"
 import { Gateway } from "effect-mcp-host/gateway"
 import { Reply } from "effect-mcp-host/testing"
 import { serversOf, storeOf } from "../host/saving.ts"
@@ -312,6 +312,31 @@ describe("stdio", () => {
       expect(client.replyTo(quick).result.content).toHaveLength(1)
       for (const id of slow) expect(client.replyTo(id).error.message).toContain("was given up, and may have run")
       expect(cancelled(servers.p)).toHaveLength(2)
+    })
+  )
+
+  it.effect("hands its last replies to an output that is full, and ends", () =>
+    Effect.gen(function* () {
+      const { host } = yield* hostBehind({ p: { tools: ["wait"], on: { "tools/call": Reply.silence } } })
+      const lines = [
+        { id: 1, method: "initialize", params: { protocolVersion: "2025-11-25", capabilities: {} } },
+        { id: 2, method: "tools/call", params: { name: "wait" } }
+      ].map((message) => Buffer.from(`${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`))
+      const written = []
+      const full = Sink.forEach((bytes) =>
+        Effect.andThen(
+          Effect.sync(() => written.push(bytes)),
+          Effect.never
+        )
+      )
+      const serving = yield* Gateway.stdio().pipe(
+        Effect.provide(Stdio.layerTest({ stdin: Stream.fromIterable(lines), stdout: () => full })),
+        Effect.provideService(McpHost.McpHost, host),
+        Effect.forkScoped
+      )
+      yield* Effect.forEach(["0 millis", "5 seconds", "500 millis", "500 millis"], advance)
+      yield* Fiber.join(serving)
+      expect(written.map((bytes) => JSON.parse(Buffer.from(bytes).toString()).id)).toEqual([1, 2])
     })
   )
 })
