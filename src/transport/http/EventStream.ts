@@ -13,6 +13,12 @@ const decoder = new TextDecoder("utf-8", { ignoreBOM: true })
 /** Room for the other fields of an event, and for the names of all of them. */
 const fieldBytes = 1024
 
+/** Splitting by strings is far quicker than by a pattern, and copies nothing. */
+const splitLines = (text: string): Array<string> =>
+  text.includes("\r")
+    ? ["\r\n", "\r", "\n"].reduce((parts, ending) => parts.flatMap((part) => part.split(ending)), [text])
+    : text.split("\n")
+
 /** The reader of one stream. Only whole lines are decoded, so no chunk boundary can change an event. */
 export class EventStream {
   readonly #maxBytes: number
@@ -49,9 +55,7 @@ export class EventStream {
     const text = decoder.decode(this.#held.take(ending))
     const lines = text.slice(text[0] === this.#skippable ? 1 : 0)
     this.#skippable = text.endsWith("\r") ? "\n" : undefined
-    // Splitting by a string is far quicker than by a pattern.
-    const unified = lines.includes("\r") ? lines.replaceAll("\r\n", "\n").replaceAll("\r", "\n") : lines
-    for (const line of unified.split("\n").slice(0, -1)) {
+    for (const line of splitLines(lines).slice(0, -1)) {
       if (!this.#hasRoomFor(line.length)) return false
       if (line !== "") this.#readField(line)
       else if (!this.#endEvent()) return false
