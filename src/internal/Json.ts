@@ -43,6 +43,16 @@ export const endOfString = (text: string, start: number): number => {
   return text.length
 }
 
+/** Whether a text has more than `most` opening brackets, those in strings included. Far quicker than `exceededLimit`. */
+export const hasMoreBrackets = (text: string, most: number): boolean => {
+  if (text.length <= most) return false
+  let count = 0
+  for (const bracket of "{[") {
+    for (let at = text.indexOf(bracket); at !== -1; at = text.indexOf(bracket, at + 1)) if (++count > most) return true
+  }
+  return false
+}
+
 /** Which limit a text exceeds, found without parsing it: on nesting, or on the number of objects and arrays. */
 export const exceededLimit = (text: string, depth: number, containers: number): "depth" | "containers" | undefined => {
   for (let at = 0, open = 0, opened = 0; at < text.length; at++) {

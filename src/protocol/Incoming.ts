@@ -48,8 +48,8 @@ const sort = (message: unknown, text: string, isTooDeep: boolean, secrets: Secre
   return { _tag: "Reply", reply, text: ExactJson.stringify(reply), isTooDeep }
 }
 
-/** Parsing takes up to a hundred bytes for each bracket, so a longer text is measured first. */
-const harmlessLength = 2 * 1024 * 1024
+/** Parsing takes up to a hundred bytes for each bracket, so a text with more of them is measured first. */
+const harmlessBrackets = 1024 * 1024
 
 /** By request id, the items that a page of a list had before. */
 export type EarlierItems = (id: unknown) => ReadonlyArray<unknown> | undefined
@@ -81,8 +81,8 @@ export const read = (
   // Looking first spares a banner the cost of a thrown parse error.
   if (text[0] !== "{" && !/^\s*[{[]/.test(text)) return text.trim() === "" ? [] : [{ _tag: "Noise" }]
   const { depth, containers } = limits
-  const limit =
-    text.length > Math.min(harmlessLength, containers) ? Json.exceededLimit(text, depth, containers) : undefined
+  const isCostly = Json.hasMoreBrackets(text, Math.min(harmlessBrackets, containers))
+  const limit = isCostly ? Json.exceededLimit(text, depth, containers) : undefined
   if (limit !== undefined) return [{ _tag: "Unparsed", limit }]
   const page = earlierItems && parsePage(text, depth, earlierItems)
   if (page !== undefined) return [sort(page, text, false, secrets)]

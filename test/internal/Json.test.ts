@@ -1,6 +1,8 @@
 import { expect, it } from "@effect/vitest"
 import * as Json from "../../src/internal/Json.ts"
+import * as Incoming from "../../src/protocol/Incoming.ts"
 import * as JsonRpc from "../../src/protocol/JsonRpc.ts"
+import * as Limits from "../../src/protocol/Limits.ts"
 
 it("measures depth through objects and arrays, without following all of it", () => {
   expect([2, 3].map((depth) => Json.isDeeperThan({ a: 1, b: [{}] }, depth))).toEqual([true, false])
@@ -36,4 +38,17 @@ it("finds a result only in a JSON-RPC 2.0 reply with no error", () => {
   for (const flaw of [{ jsonrpc: "1.0" }, { error: "no" }, { result: [] }]) {
     expect(JsonRpc.resultOf({ jsonrpc: "2.0", result: {}, ...flaw })).toBeUndefined()
   }
+})
+
+it("counts opening brackets of both kinds, also those in strings", () => {
+  expect([3, 4].map((most) => Json.hasMoreBrackets(`{"a":[{}],"b":"["}`, most))).toEqual([true, false])
+})
+
+it("finds the request of a long reply that is too deep, unless parsing it would cost too much", () => {
+  const read = (depth: number) => {
+    const result = `{"a":"${"x".repeat(3e6)}","b":${"[".repeat(depth)}${"]".repeat(depth)}}`
+    return Incoming.read(`{"jsonrpc":"2.0","id":7,"result":${result}}`, Limits.defaults)
+  }
+  expect(read(300).map((each) => each._tag === "Reply" && [each.reply.id, each.isTooDeep])).toEqual([[7, true]])
+  expect(read(2e6)).toEqual([{ _tag: "Unparsed", limit: "depth" }])
 })
