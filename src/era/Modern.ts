@@ -13,7 +13,7 @@ import type { InputFailed, RequestError } from "../protocol/RequestError.ts"
 import { InvalidResult } from "../protocol/RequestError.ts"
 import { Meta, tasksExtension } from "../protocol/Revision.ts"
 import type * as Wire from "../protocol/Wire.ts"
-import type * as Call from "../rpc/Call.ts"
+import * as Call from "../rpc/Call.ts"
 import type { Exchange } from "../rpc/Pending.ts"
 import * as Answers from "./Answers.ts"
 import * as Era from "./Era.ts"
@@ -101,7 +101,7 @@ export const make = (deps: Era.EraDeps, discovered: Probe.Discovered): Era.Era =
   let known = adopt(discovered)
 
   /** `next` goes on with the result. It is a parameter, and no second `flatMap`, because each call comes this way. */
-  const send = <E = never>(
+  const send = <E extends InputFailed | RequestError = never>(
     build: () => Exchange,
     next: (result: JsonObject) => Effect.Effect<JsonObject, E> = Effect.succeed,
     mayRetry = true
@@ -121,13 +121,13 @@ export const make = (deps: Era.EraDeps, discovered: Probe.Discovered): Era.Era =
       ) {
         isTaskDemanded = true
         known = { ...known, wrap: envelopeFor(known.description) }
-        return send(build, next, false)
+        return Call.afterRefusal(exchange.call, verdict.error, send(build, next, false))
       }
       if (!mayRetry || verdict.retryAt === undefined) return Effect.fail(verdict.error)
       // The server has moved to another modern revision, so its description is stale. No error moves it to the other era.
       const description = { ...known.description, protocolVersion: verdict.retryAt }
       known = { description, staleAt: -Infinity, wrap: envelopeFor(description) }
-      return send(build, next, false)
+      return Call.afterRefusal(exchange.call, verdict.error, send(build, next, false))
     })
   }
 

@@ -155,9 +155,7 @@ export const attempt = <A>(
       session.changes.expire("tools")
       return Effect.matchEffect(authorize(toolCall, list, session, call), {
         onFailure: () => Effect.fail(error),
-        // If that is never sent, the refusal is all that happened.
-        onSuccess: (changed) =>
-          Effect.mapError(send(changed), (next) => (next.outcome === "not-sent" && !Call.hasBegun(call) ? error : next))
+        onSuccess: (changed) => Call.afterRefusal(call, error, send(changed))
       })
     })
   )

@@ -139,6 +139,14 @@ export const clientOf = (call: Call): object | undefined => call.relay?.client ?
 export const hasBegun = (call: Call): boolean =>
   call.rounds > 0 || call.answers !== undefined || call.task !== undefined
 
+/** The second try of a request that was refused. If that is never sent, the refusal is all that happened. */
+export const afterRefusal = <A, E extends { readonly outcome: string }, Refusal>(
+  call: Call,
+  refusal: Refusal,
+  again: Effect.Effect<A, E>
+): Effect.Effect<A, E | Refusal> =>
+  Effect.mapError(again, (error) => (error.outcome === "not-sent" && !hasBegun(call) ? refusal : error))
+
 /** Progress is handed over through a queue, so that a slow listener never holds up the connection's reader. */
 const reporting = Effect.fnUntraced(function* <A, E>(
   call: Call,

@@ -2,7 +2,7 @@ import { expect, it } from "vitest"
 import * as History from "./History.mjs"
 
 // The last ones have found faults.
-const seeds = [...Array.from({ length: 1000 }, (_, index) => index + 1), 7207, 34662, 52490, 69316, 81198]
+const seeds = [...Array.from({ length: 1000 }, (_, index) => index + 1), 7207, 34662, 52490, 69316, 81198, 87634]
 
 /** A rule that nothing put to the test has not been shown to hold. */
 const exercised = [
