@@ -13,7 +13,7 @@ import type { InputFailed, RequestError } from "../protocol/RequestError.ts"
 import { InvalidResult } from "../protocol/RequestError.ts"
 import { Meta, tasksExtension } from "../protocol/Revision.ts"
 import type * as Wire from "../protocol/Wire.ts"
-import * as Call from "../rpc/Call.ts"
+import type * as Call from "../rpc/Call.ts"
 import type { Exchange } from "../rpc/Pending.ts"
 import * as Answers from "./Answers.ts"
 import * as Era from "./Era.ts"
@@ -100,6 +100,20 @@ export const make = (deps: Era.EraDeps, discovered: Probe.Discovered): Era.Era =
   })
   let known = adopt(discovered)
 
+  /** Changes later requests as a refusal asks. Answers `false` if no change would help. */
+  const adaptTo = ({ error, retryAt }: Probe.Verdict & { _tag: "Refused" }): boolean => {
+    if (error._tag === "MissingRequiredClientCapability" && error.required.includes(tasksExtension)) {
+      isTaskDemanded = true
+      known = { ...known, wrap: envelopeFor(known.description) }
+      return true
+    }
+    if (retryAt === undefined) return false
+    // The server has moved to another modern revision, so its description is stale. No error moves it to the other era.
+    const description = { ...known.description, protocolVersion: retryAt }
+    known = { description, staleAt: -Infinity, wrap: envelopeFor(description) }
+    return true
+  }
+
   /** `next` goes on with the result. It is a parameter, and no second `flatMap`, because each call comes this way. */
   const send = <E extends InputFailed | RequestError = never>(
     build: () => Exchange,
@@ -114,20 +128,7 @@ export const make = (deps: Era.EraDeps, discovered: Probe.Discovered): Era.Era =
         error?.code === JsonRpc.Code.missingClientCapability && exchange.interactive && exchange.call.relay
       const verdict = error && !isPassedOn ? Probe.classifyError(settings, error) : undefined
       if (verdict?._tag !== "Refused") return Effect.flatMapEager(Era.unwrap(peer, exchange.method, reply), next)
-      if (
-        mayRetry &&
-        verdict.error._tag === "MissingRequiredClientCapability" &&
-        verdict.error.required.includes(tasksExtension)
-      ) {
-        isTaskDemanded = true
-        known = { ...known, wrap: envelopeFor(known.description) }
-        return Call.afterRefusal(exchange.call, verdict.error, send(build, next, false))
-      }
-      if (!mayRetry || verdict.retryAt === undefined) return Effect.fail(verdict.error)
-      // The server has moved to another modern revision, so its description is stale. No error moves it to the other era.
-      const description = { ...known.description, protocolVersion: verdict.retryAt }
-      known = { description, staleAt: -Infinity, wrap: envelopeFor(description) }
-      return Call.afterRefusal(exchange.call, verdict.error, send(build, next, false))
+      return mayRetry && adaptTo(verdict) ? send(build, next, false) : Effect.fail(verdict.error)
     })
   }
 

@@ -85,7 +85,7 @@ export const toErrorReply = (request: Request, error: Failure): ErrorReply.Error
 export const toToolResult = (request: Request, error: Failure): Served => {
   if (error._tag === "ErrorReply" || error._tag === "ServerError" || error._tag === "MissingCapability")
     return Effect.fail(error)
-  if (aboutParams.has(error._tag) && error.outcome === "not-sent") return Effect.fail(error)
+  if (aboutParams.has(error._tag) && error.outcome !== "may-have-run") return Effect.fail(error)
   const isOutput = error._tag === "InvalidOutput"
   const text = isOutput
     ? `The tool ran, but its output breaks its schema (${error.detail}). What it returned follows.`

@@ -66,12 +66,6 @@ const route = Effect.fnUntraced(function* (request: Request, ref: Json.JsonObjec
 export const complete: Method = Effect.fnUntraced(function* (request) {
   const { _meta, ref: given, ...rest } = request.params
   const { peer, ref } = yield* route(request, Json.isObject(given) ? given : {})
-  const completing = request.gateway.internals.complete(
-    peer,
-    { ...rest, ref },
-    {
-      meta: ClientRelay.metaOf(request)
-    }
-  )
+  const completing = request.gateway.internals.complete(peer, { ...rest, ref }, { meta: ClientRelay.metaOf(request) })
   return yield* Effect.catchTag(completing, "MissingCapability", () => Effect.succeed({ completion: { values: [] } }))
 })

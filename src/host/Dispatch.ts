@@ -42,7 +42,8 @@ const conclude = <E extends AttemptError>(
         ? lost !== undefined || Call.hasBegun(call)
         : lost !== undefined && effect !== "read"
   if (isUnknown) return new OutcomeUnknown({ peer, method, reason: error })
-  return isTransport && outcome === "not-sent" ? new PeerUnavailable({ peer, reason: error }) : error
+  const isUnavailable = isTransport && outcome === "not-sent"
+  return Call.conclude(call, isUnavailable ? new PeerUnavailable({ peer, reason: error }) : error)
 }
 
 /** Cancels a task that was given up between two connections. */

@@ -27,9 +27,9 @@ export const isDeeperThan = (value: unknown, depth: number): boolean => {
 
 /** Whether an object at any depth has this key. */
 export const hasKey = (value: unknown, wanted: string): boolean => {
-  if (typeof value !== "object" || value === null) return false
+  if (!isNested(value)) return false
   if (Array.isArray(value)) return value.some((item) => hasKey(item, wanted))
-  for (const key in value) if (key === wanted || hasKey((value as JsonObject)[key], wanted)) return true
+  for (const key in value) if (key === wanted || hasKey(value[key], wanted)) return true
   return false
 }
 

@@ -18,7 +18,7 @@ import type {
   MissingCapability,
   ResourceNotFound
 } from "../protocol/RequestError.ts"
-import { TransportError } from "../protocol/RequestError.ts"
+import { afterEarlier } from "../protocol/RequestError.ts"
 import type { OutcomeUnknown } from "../protocol/RoutingError.ts"
 import { UnknownTool } from "../protocol/RoutingError.ts"
 import type { SkillRefused, UnknownSkill } from "../protocol/SkillError.ts"
@@ -89,13 +89,6 @@ const tokenOf = (context: CurrentContext.AuthContext, peer: string): string | un
   return token && Redacted.value(token)
 }
 
-/** A later round that is not sent says nothing of the earlier ones, which the server has had. */
-const ofWholeCall = <E>(call: Call.Call, error: E): E | TransportError => {
-  if (!(error instanceof TransportError) || error.outcome !== "not-sent" || !Call.hasBegun(call)) return error
-  const { peer, reason, detail, exitCode, stderr } = error
-  return new TransportError({ peer, reason, outcome: "may-have-run", detail, exitCode, stderr })
-}
-
 /** Connects once. The connection ends with the scope. */
 export const make = Effect.fnUntraced(function* (
   definition: Connector.Definition,
@@ -134,18 +127,22 @@ export const make = Effect.fnUntraced(function* (
           )
         : Effect.provideService(Effect.flatMapEager(current, body), CurrentContext.Current, context)
     )
-  const runOnce = <A, E>(
+  const runOnce = <A, E extends object>(
     options: Call.CallOptions | undefined,
     body: (connection: Connection, call: Call.Call) => Effect.Effect<A, E>
   ) =>
     use((connection) =>
       Call.run(connector, connection.owner, options, (call) =>
-        Effect.mapError(body(connection, call), (error) => ofWholeCall(call, error))
+        Effect.mapError(body(connection, call), (error) => Call.conclude(call, error))
       )
     )
   /** A call that a new login has kept from being sent begins again, on that login's connection. */
   const run: typeof runOnce = (options, body) =>
-    Effect.retry(runOnce(options, body), { times: 1, while: Login.isChanged })
+    Effect.catch(runOnce(options, body), (first) =>
+      Login.isChanged(first)
+        ? Effect.mapError(runOnce(options, body), (error) => afterEarlier(first.outcome, error))
+        : Effect.fail(first)
+    )
   const list = <K extends Notice.ListKind>(kind: K) => use(({ lists, session }) => lists(kind).read(session))
 
   const watch = (uri: string): Stream.Stream<ResourceEvent, MissingCapability | DeliveryError> =>

@@ -155,7 +155,7 @@ export const attempt = <A>(
       session.changes.expire("tools")
       return Effect.matchEffect(authorize(toolCall, list, session, call), {
         onFailure: () => Effect.fail(error),
-        onSuccess: (changed) => Call.afterRefusal(call, error, send(changed))
+        onSuccess: send
       })
     })
   )

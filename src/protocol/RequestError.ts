@@ -1,4 +1,5 @@
 /** The ways in which one request to one server fails. */
+import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { excerpt, printable, quote, sentences, some } from "../internal/Text.ts"
 import { Code } from "./JsonRpc.ts"
@@ -9,6 +10,15 @@ import { AnyValue, CallToolResult, textOf } from "./Wire.ts"
 /** What became of a request that failed. Only after `may-have-run` can sending it again repeat its effect. */
 export const Outcome = Schema.Literals(["not-sent", "refused", "may-have-run"])
 export type Outcome = typeof Outcome.Type
+
+/** The outcome of an error that keeps a request from being sent. It is a field, since `afterEarlier` can change it. */
+export const NotSent = Outcome.pipe(Schema.withConstructorDefault(Effect.succeed("not-sent")))
+
+/** An error that follows an earlier try with this outcome. It no longer says `not-sent`. */
+export const afterEarlier = <E extends object>(outcome: Outcome, error: E): E =>
+  "outcome" in error && error.outcome === "not-sent"
+    ? Reflect.construct(error.constructor, [{ ...error, cause: (error as ErrorOptions).cause, outcome }])
+    : error
 
 /** What went wrong underneath the protocol. */
 const TransportReason = Schema.Literals([
@@ -110,7 +120,7 @@ export class LimitExceeded extends Schema.TaggedError<LimitExceeded>()("LimitExc
     return new LimitExceeded({ peer, limit, max: limits[limit], outcome })
   }
   override get message(): string {
-    const isRequest = this.limit === "messageBytes" && this.outcome === "not-sent"
+    const isRequest = this.limit === "messageBytes" && this.outcome !== "may-have-run"
     const subject = isRequest ? `A request to ${quote(this.peer)}, with any that wait before it,` : quote(this.peer)
     return `${subject} exceeded the limit ${this.limit} (${this.max}). If that is expected, raise limits.${this.limit} for this peer.`
   }
@@ -167,9 +177,9 @@ export class MissingRequiredClientCapability extends Schema.TaggedError<MissingR
 /** The server did not declare the capability that a request, or the peer's `requires`, needs. */
 export class MissingCapability extends Schema.TaggedError<MissingCapability>()("MissingCapability", {
   peer: Schema.String,
-  capability: Schema.String
+  capability: Schema.String,
+  outcome: NotSent
 }) {
-  readonly outcome: Outcome = "not-sent"
   override get message(): string {
     return `${quote(this.peer)} does not declare the capability ${quote(this.capability)}. Use a server that does, or do without it.`
   }
@@ -238,9 +248,9 @@ export class RequestTimeout extends Schema.TaggedError<RequestTimeout>()("Reques
 export class InvalidRequest extends Schema.TaggedError<InvalidRequest>()("InvalidRequest", {
   peer: Schema.String,
   method: Schema.String,
-  detail: Schema.String
+  detail: Schema.String,
+  outcome: NotSent
 }) {
-  readonly outcome: Outcome = "not-sent"
   override get message(): string {
     return `Cannot send ${excerpt(this.method)} to ${quote(this.peer)}: ${this.detail}. Correct the request.`
   }

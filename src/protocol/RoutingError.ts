@@ -8,6 +8,7 @@ import {
   InvalidOutput,
   InvalidRequest,
   InvalidResult,
+  NotSent,
   RequestError,
   RequestTimeout,
   ResourceNotFound,
@@ -22,7 +23,8 @@ const NotFound = Schema.Struct({
   /** The names that come close. */
   suggestions: Schema.Array(Schema.String),
   /** The peer that the name belongs to, where it belongs to one. */
-  peer: Schema.optional(Schema.String)
+  peer: Schema.optional(Schema.String),
+  outcome: NotSent
 })
 
 const notFound = (what: string, { requested, suggestions }: typeof NotFound.Type, otherwise: string): string =>
@@ -30,7 +32,6 @@ const notFound = (what: string, { requested, suggestions }: typeof NotFound.Type
 
 /** No tool has this name, or a filter hides it. */
 export class UnknownTool extends Schema.TaggedError<UnknownTool>()("UnknownTool", NotFound.fields) {
-  readonly outcome: Outcome = "not-sent"
   override get message(): string {
     return notFound("tool", this, "List the tools, and check that its peer is available.")
   }
@@ -38,7 +39,6 @@ export class UnknownTool extends Schema.TaggedError<UnknownTool>()("UnknownTool"
 
 /** No prompt has this name. */
 export class UnknownPrompt extends Schema.TaggedError<UnknownPrompt>()("UnknownPrompt", NotFound.fields) {
-  readonly outcome: Outcome = "not-sent"
   override get message(): string {
     return notFound("prompt", this, "List the prompts, and check that its peer is available.")
   }
@@ -46,7 +46,6 @@ export class UnknownPrompt extends Schema.TaggedError<UnknownPrompt>()("UnknownP
 
 /** The host has no peer of this name. */
 export class UnknownPeer extends Schema.TaggedError<UnknownPeer>()("UnknownPeer", NotFound.fields) {
-  readonly outcome: Outcome = "not-sent"
   override get message(): string {
     return notFound("peer", this, "The host's status lists its peers.")
   }
@@ -101,12 +100,12 @@ export class PeerRemoved extends Schema.TaggedError<PeerRemoved>()("PeerRemoved"
   }
 }
 
-/** The peer is down, disabled or gone, and nothing was sent to it. */
+/** The peer is down, disabled or gone, and the call did not run. */
 export class PeerUnavailable extends Schema.TaggedError<PeerUnavailable>()("PeerUnavailable", {
   peer: Schema.String,
-  reason: Schema.Union([...PeerError.members, PeerDisabled, PeerRemoved])
+  reason: Schema.Union([...PeerError.members, PeerDisabled, PeerRemoved]),
+  outcome: NotSent
 }) {
-  readonly outcome: Outcome = "not-sent"
   override get message(): string {
     const { _tag, message } = this.reason
     return _tag === "PeerDisabled" || _tag === "PeerRemoved" ? message : about(this.peer, `is unavailable. ${message}`)
@@ -127,9 +126,9 @@ export class PeerDenied extends Schema.TaggedError<PeerDenied>()("PeerDenied", {
 export class CallDenied extends Schema.TaggedError<CallDenied>()("CallDenied", {
   peer: Schema.String,
   tool: Schema.String,
-  reason: Schema.String
+  reason: Schema.String,
+  outcome: NotSent
 }) {
-  readonly outcome: Outcome = "not-sent"
   override get message(): string {
     return `The call to ${quote(this.tool)} of ${quote(this.peer)} was denied: ${excerpt(this.reason)}. Only a change of policy allows it.`
   }
@@ -140,9 +139,9 @@ export class ToolWithheld extends Schema.TaggedError<ToolWithheld>()("ToolWithhe
   peer: Schema.String,
   tool: Schema.String,
   /** A sentence for each difference. */
-  changes: Schema.Array(Schema.String)
+  changes: Schema.Array(Schema.String),
+  outcome: NotSent
 }) {
-  readonly outcome: Outcome = "not-sent"
   override get message(): string {
     return `The tool ${quote(this.tool)} of ${quote(this.peer)} is withheld, because it is new or differs from its pin. A person can review it with mcp-host approve.`
   }

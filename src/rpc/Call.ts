@@ -11,7 +11,7 @@ import * as Options from "../core/Options.ts"
 import type { JsonObject } from "../internal/Json.ts"
 import * as Timer from "../internal/Timer.ts"
 import type { CallHandlers } from "../protocol/Questions.ts"
-import { InvalidRequest, RequestTimeout } from "../protocol/RequestError.ts"
+import { afterEarlier, InvalidRequest, RequestTimeout } from "../protocol/RequestError.ts"
 import type { Handle, Status } from "../protocol/Task.ts"
 import type { Progress, Tool } from "../protocol/Wire.ts"
 import type { Backoff } from "./Backoff.ts"
@@ -85,6 +85,8 @@ export interface Call {
   relay: Relay | undefined
   /** The login that a policy has allowed it for, where logins can change. */
   approvedLogin: number | undefined
+  /** Whether a server has seen one of its requests, if only to refuse it. */
+  hasArrived: boolean
   /** How often the server has asked for input. */
   rounds: number
   /** The pauses between rounds in which a server asks nothing and only wants to be asked again. */
@@ -125,6 +127,7 @@ export const make = (
   input: undefined,
   relay: undefined,
   approvedLogin: undefined,
+  hasArrived: false,
   rounds: 0,
   nextPollDelay: undefined,
   answers: undefined,
@@ -139,13 +142,9 @@ export const clientOf = (call: Call): object | undefined => call.relay?.client ?
 export const hasBegun = (call: Call): boolean =>
   call.rounds > 0 || call.answers !== undefined || call.task !== undefined
 
-/** The second try of a request that was refused. If that is never sent, the refusal is all that happened. */
-export const afterRefusal = <A, E extends { readonly outcome: string }, Refusal>(
-  call: Call,
-  refusal: Refusal,
-  again: Effect.Effect<A, E>
-): Effect.Effect<A, E | Refusal> =>
-  Effect.mapError(again, (error) => (error.outcome === "not-sent" && !hasBegun(call) ? refusal : error))
+/** The error of a call's last request, with the outcome that is true of the earlier ones too. */
+export const conclude = <E extends object>(call: Call, error: E): E =>
+  hasBegun(call) ? afterEarlier("may-have-run", error) : call.hasArrived ? afterEarlier("refused", error) : error
 
 /** Progress is handed over through a queue, so that a slow listener never holds up the connection's reader. */
 const reporting = Effect.fnUntraced(function* <A, E>(

@@ -10,9 +10,9 @@ const detail = "has another login now"
 export const changed = (peer: string): TransportError =>
   new TransportError({ peer, reason: "closed", outcome: "not-sent", detail })
 
-/** Whether an error is that one. */
-export const isChanged = (error: unknown): boolean =>
-  error instanceof TransportError && error.outcome === "not-sent" && error.detail === detail
+/** Whether an error is that one, of a call that did not run. */
+export const isChanged = (error: unknown): error is TransportError =>
+  error instanceof TransportError && error.outcome !== "may-have-run" && error.detail === detail
 
 type Current = Connection["currentLogin"]
 

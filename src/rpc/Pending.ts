@@ -178,7 +178,7 @@ export class Pending {
     )
   }
 
-  /** As `pausing`, for a request that has no socket meanwhile, and so lets others have its permits. */
+  /** As `pausing`, for a refused request. It has no socket meanwhile, and so lets others have its permits. */
   setAside<A, E>(
     id: number,
     effect: Effect.Effect<A, E>,
@@ -190,6 +190,7 @@ export class Pending {
       permits = [],
       exchange: { call }
     } = request
+    call.hasArrived = true
     const retake = () => (this.#requests.has(id) ? Limiter.takeAll(permits) : undefined) ?? Effect.void
     const release = Effect.sync(() => Limiter.releaseAll(permits))
     const aside = this.pausing([request], Effect.andThen(release, Effect.tap(effect, retake)))

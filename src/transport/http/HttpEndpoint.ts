@@ -11,7 +11,7 @@ import * as HttpClientRequest from "effect/http/HttpClientRequest"
 import type { HttpClientResponse } from "effect/http/HttpClientResponse"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
-import { TransportError, type Unauthorized } from "../../protocol/RequestError.ts"
+import { afterEarlier, TransportError, type Unauthorized } from "../../protocol/RequestError.ts"
 import * as Secret from "../Secret.ts"
 import type { Outgoing, Receiver } from "../Transport.ts"
 import type * as Authorizer from "./Authorizer.ts"
@@ -165,7 +165,10 @@ export class Endpoint {
           // Frameworks add a trailing slash with a 307, and would otherwise cost every request a round trip.
           if (target === this.#effectiveUrl && (status === 308 || next.pathname === `${target.pathname}/`))
             this.#effectiveUrl = next
-          return Effect.andThen(this.discard(response), () => this.#attempt(request, next, redirects + 1, challenges))
+          return this.discard(response).pipe(
+            Effect.andThen(() => this.#attempt(request, next, redirects + 1, challenges)),
+            Effect.mapError((error) => afterEarlier("refused", error))
+          )
         }
       })
     })
