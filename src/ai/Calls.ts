@@ -89,7 +89,7 @@ const failureOf = (error: Explanation.HostError): Effect.Effect<never, ModelOutp
   error._tag === "CallDenied" && hasFailed(error)
     ? Effect.andThen(
         Effect.logError(error.message),
-        Effect.fail(ModelOutput.notSent(error._tag, "The call was denied: the policy failed."))
+        Effect.fail({ ...ModelOutput.hostFailure(error), message: "The call was denied: the policy failed." })
       )
     : Effect.fail(ModelOutput.hostFailure(error))
 
