@@ -75,8 +75,10 @@ export const argumentsOf = Effect.fnUntraced(function* (
     Effect.fromResult(ModelArguments.read(known, params, offer.originalNames)),
     (why) => ModelOutput.notSent("InvalidRequest", why)
   )
+  const sources = Object.entries(offer.supply)
+  if (sources.length === 0) return given
   const args = new Map(Object.entries(given))
-  for (const [name, source] of Object.entries(offer.supply)) {
+  for (const [name, source] of sources) {
     const value = yield* supplied(name, source)
     if (value === undefined) args.delete(name)
     else args.set(name, value)

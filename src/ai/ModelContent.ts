@@ -89,6 +89,7 @@ const unwrap = (value: unknown): unknown => {
 
 /** The structured content as text, unless the content says the same. */
 const structuredText = ({ content, structuredContent }: Wire.CallToolResult): string | undefined => {
+  if (structuredContent === undefined) return undefined
   if ([structuredContent, unwrap(structuredContent)].some((value) => value !== undefined && holds(content, value)))
     return undefined
   const replacements = new Map<unknown, string>()
@@ -102,7 +103,7 @@ const structuredText = ({ content, structuredContent }: Wire.CallToolResult): st
     replacements.size === 0
       ? structuredContent
       : Json.mapLeaves(structuredContent, (leaf) => replacements.get(leaf) ?? leaf)
-  return shown === undefined ? undefined : ExactJson.stringify(shown)
+  return ExactJson.stringify(shown)
 }
 
 /** Lines as MIME and PEM wrap them, also within JSON text. Without a bound, megabytes of them overflow the stack. */
@@ -119,13 +120,26 @@ const omitIfLong = (run: string): string => {
   return [/[a-z]/, /[A-Z]/, /\d/].every((kind) => kind.test(signs)) ? omitted(run) : run
 }
 
-const withoutBase64 = (value: string, files: ReadonlySet<string | undefined>): string =>
-  value
-    .replace(wrappedRun, omitIfLong)
-    .replace(base64Run, (run, at: number, whole: string) =>
-      (run.length >= 64 && whole.endsWith(";base64,", at)) || files.has(run) ? omitted(run) : run
-    )
-    .replace(longRun, omitIfLong)
+const sampleLength = minBase64Length / 2
+const sampleOfRun = new RegExp(String.raw`[\w+/=\\\r\n-]{${sampleLength}}`, "y")
+
+/** A long run covers at least one whole sample. In other text, each sample fails within a word. */
+const mayHoldLongRun = (value: string): boolean => {
+  for (let at = 0; at + sampleLength <= value.length; at += sampleLength) {
+    sampleOfRun.lastIndex = at
+    if (sampleOfRun.test(value)) return true
+  }
+  return false
+}
+
+/** Each of the three searches costs more than parsing the text did, so it runs only where it can find something. */
+const withoutBase64 = (value: string, files: ReadonlySet<string>): string => {
+  const omitLong = (from: string, runs: RegExp) => (mayHoldLongRun(from) ? from.replace(runs, omitIfLong) : from)
+  const omitIfFile = (run: string, at: number, whole: string): string =>
+    (run.length >= 64 && whole.endsWith(";base64,", at)) || files.has(run) ? omitted(run) : run
+  const rest = omitLong(value, wrappedRun)
+  return omitLong(files.size > 0 || rest.includes(";base64,") ? rest.replace(base64Run, omitIfFile) : rest, longRun)
+}
 
 /** The parts for a result. `_meta` is not for the model. */
 export const parts = (result: Wire.CallToolResult): Array<Part> => {
@@ -137,6 +151,10 @@ export const parts = (result: Wire.CallToolResult): Array<Part> => {
   if (structured !== undefined) shown.push(text(structured))
   if (shown.length === 0)
     return [text(blocks.length === 0 ? "The tool returned no content." : "The tool's result is for the user only.")]
-  const files = new Set(blocks.map(base64Of))
-  return shown.map((part) => (part.type === "text" ? text(withoutBase64(part.text, files)) : part))
+  const files = new Set(blocks.map(base64Of).filter((base64) => base64 !== undefined))
+  return shown.map((part) => {
+    if (part.type !== "text") return part
+    const shortened = withoutBase64(part.text, files)
+    return shortened === part.text ? part : text(shortened)
+  })
 }

@@ -33,7 +33,7 @@ export const within = (
   length: number,
   cut: (text: string) => string
 ): ReadonlyArray<ModelContent.Part> => {
-  const texts = parts.flatMap((part) => (part.type === "text" ? [part.text] : []))
+  const texts = parts.filter((part) => part.type === "text").map(({ text }) => text)
   if (texts.reduce((total, text) => total + text.length + 1, -1) <= length) return parts
   return [ModelContent.text(cut(texts.join("\n"))), ...parts.filter((part) => part.type !== "text")]
 }

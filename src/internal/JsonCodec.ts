@@ -3,6 +3,7 @@
  * natively, so there a large number is written as `{ "$number": "<digits>" }`.
  */
 import * as Option from "effect/Option"
+import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
 import type * as SchemaAST from "effect/SchemaAST"
 import * as SchemaGetter from "effect/SchemaGetter"
@@ -17,8 +18,12 @@ const tag = (value: unknown): unknown => {
   if (Array.isArray(value)) return value.map(tag)
   if (!Json.isObject(value)) return value
   if (typeof value.toJSON === "function") return tag(value.toJSON())
-  const members = Object.entries(value).filter(([, member]) => member !== undefined)
-  return Object.fromEntries(members.map(([key, member]) => [tagLike.test(key) ? `$${key}` : key, tag(member)]))
+  const copy = {}
+  for (const key of Object.keys(value)) {
+    const member = value[key]
+    if (member !== undefined) Record.assignProperty(copy, tagLike.test(key) ? `$${key}` : key, tag(member))
+  }
+  return copy
 }
 
 const untag = (value: unknown): unknown => {

@@ -65,6 +65,12 @@ describe("ModelContent", () => {
     )
   })
 
+  it.each([0, 1, 2047, 2048, 2049, 5000])("omits the shortest long run after %i characters of other text", (length) => {
+    const [before, run] = [" ".repeat(length), "aB3_".repeat(1024)]
+    expect(shown({ content: [text(before + run)] })).toBe(`${before}[4096 characters of Base64 omitted]`)
+    expect(shown({ content: [text(before + run.slice(1))] })).toBe(before + run.slice(1))
+  })
+
   it("omits megabytes of wrapped Base64", () => {
     const line = `${"aB3".repeat(21)}+\n`
     expect(shown({ content: [text(line.repeat(205_000))] }).length).toBeLessThan(1000)

@@ -86,6 +86,14 @@ const turn = (toolkit, callOf) => (host, index) =>
 
 const inFull = turn(McpToolkit.make({ budget: { tools: Infinity, definitions: Infinity } }), (args) => ["echo", args])
 const pastBudget = turn(McpToolkit.all, (args) => ["mcp___call_tool", { name: "echo", arguments: args }])
+
+/** Calls a tool that gives a result of this size, and checks that the model gets its start. */
+const largeResult = (name) => (host, _, size) =>
+  Effect.gen(function* () {
+    const [outcome] = yield* Stream.runCollect(yield* (yield* McpToolkit.all).handle(name, { size }))
+    check(outcome.modelOutput[0].text.length > 10_000, true)
+  }).pipe(Effect.provideService(McpHost.McpHost, host))
+
 const changing = (tools) => ({ tools, changing: "one" })
 
 const snapshotOf = async (size, describe) => {
@@ -207,6 +215,14 @@ const measures = {
   "AI toolkit call after a change; N tools offered": {
     sizes: [200, 2000],
     prepare: served(inFull, { server: changing })
+  },
+  "AI toolkit call; a text of N characters": {
+    sizes: [100_000, 1_000_000],
+    prepare: served(largeResult("blob"), { server: () => cached(20) })
+  },
+  "AI toolkit call; N rows": {
+    sizes: [1000, 10_000],
+    prepare: served(largeResult("rows"), { server: () => cached(20) })
   },
   "AI toolkit call past the budget; N tools": {
     eras: both,

@@ -8,7 +8,7 @@ import { createInterface } from "node:readline"
 import { setTimeout as sleep } from "node:timers/promises"
 import { Pool } from "undici"
 import { check, promised } from "./clients/loops.mjs"
-import { configFile, duration, figure, median, printTable, repeated, steady, targetOf } from "./measure.mjs"
+import { configFile, duration, figure, median, printTable, repeated, steady, targetOf, time } from "./measure.mjs"
 
 const others = join(import.meta.dirname, "gateways")
 const bin = (name) => join(others, "node_modules/.bin", name)
@@ -138,9 +138,11 @@ const measure = async ({ start, stop, prefix = "", isModern }, site, wire) => {
     const list = async () => check(await client.list(), tools)
     await list()
     const startMs = performance.now() - began
-    const loads = [(count) => client.echo(count, 64), (count) => client.echo(count, 1), repeated(list)]
-    const times = []
-    for (const load of loads) times.push((await steady(load, 700, load === loads[0] ? 1500 : 300)).ms)
+    const many = (count) => client.echo(count, 64)
+    // Over HTTP a gateway gets faster for its first 20,000 calls.
+    const times = [(await time(() => many(1000), 1000)).ms, (await steady(many, 700, port ? 5000 : 1500)).ms]
+    for (const load of [(count) => client.echo(count, 1), repeated(list), repeated(() => client.blob(1e6))])
+      times.push((await steady(load, 700, 300)).ms)
     return [...times, startMs]
   } finally {
     child.kill()
@@ -171,11 +173,19 @@ export const gateway = async ({ runs, only }) => {
     const rows = [...samples]
       .filter(([, [first]]) => first !== undefined)
       .map(([name, all]) => {
-        const [many, one, list, start] = all[0].map((_, column) => median(all.map((sample) => sample[column])))
-        return [name, figure(1000 / many), figure(1000 / one), duration(list), duration(start)]
+        const [cold, many, one, ...durations] = all[0].map((_, column) => median(all.map((sample) => sample[column])))
+        return [name, ...[cold, many, one].map((ms) => `${figure(1000 / ms)}/s`), ...durations.map(duration)]
       })
     printTable(
-      [`Over ${wire}`, "Calls a second, 64 in flight", "One at a time", `List ${tools} tools`, "Start to first list"],
+      [
+        `Over ${wire}`,
+        "64 in flight, cold",
+        "Warm",
+        "One at a time",
+        `List ${tools} tools`,
+        "Result of 1 MB",
+        "Start to first list"
+      ],
       rows
     )
   }
