@@ -138,6 +138,8 @@ const measure = async ({ start, stop, prefix = "", isModern }, site, wire) => {
     const list = async () => check(await client.list(), tools)
     await list()
     const startMs = performance.now() - began
+    // A saved list is given before its server is up.
+    await client.echo(1, 1)
     const many = (count) => client.echo(count, 64)
     // Over HTTP a gateway gets faster for its first 20,000 calls.
     const times = [(await time(() => many(1000), 1000)).ms, (await steady(many, 700, port ? 5000 : 1500)).ms]
