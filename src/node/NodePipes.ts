@@ -5,7 +5,6 @@ import type { ChildProcess } from "node:child_process"
 import { subscribe, unsubscribe } from "node:diagnostics_channel"
 import type { Socket } from "node:net"
 import { finished } from "node:stream"
-import { batchLength } from "../transport/stdio/Outbox.ts"
 import * as Pipes from "../transport/stdio/Pipes.ts"
 
 const read =
@@ -27,20 +26,15 @@ const read =
       return Effect.sync(stop)
     })
 
-/** A write costs as much as a call. So while the process has not answered, small ones wait for the other I/O callbacks. */
 const write =
-  (stdin: Socket, stdout: Socket): Pipes.Pipes["write"] =>
+  (stdin: Socket): Pipes.Pipes["write"] =>
   (outbox) =>
     Effect.callback((resume) => {
-      let readAtLastWrite = -1
       const next = (): void => outbox.take(put)
       const put = (text: string | undefined): void => {
-        const isBusy = readAtLastWrite === stdout.bytesRead
-        readAtLastWrite = stdout.bytesRead
         if (text === undefined) stdin.end()
-        else if (!stdin.write(text)) stdin.once("drain", next)
-        else if (isBusy && text.length < batchLength) setImmediate(next)
-        else next()
+        else if (stdin.write(text)) next()
+        else stdin.once("drain", next)
       }
       finished(stdin, { readable: false }, (error) => resume(error ? Effect.fail(error) : Effect.void))
       next()
@@ -51,7 +45,7 @@ const write =
 const takeOver = (child: ChildProcess): Pipes.Pipes | undefined => {
   const [stdin, stdout] = [child.stdin, child.stdout] as Array<Socket | null>
   if (!stdin || stdout?.bytesRead !== 0) return undefined
-  return { read: read(stdout.unpipe()), write: write(stdin, stdout) }
+  return { read: read(stdout.unpipe()), write: write(stdin) }
 }
 
 /** Runs a spawn, and offers the pipes of its process. Where the runtime does not tell of processes, it offers nothing. */

@@ -23,23 +23,3 @@ it.live.each([
     expect(Buffer.concat(chunks).toString() === `first\n${line}\n`).toBe(true)
   }).pipe(Effect.provide(NodeSpawner.layer))
 )
-
-it.live("lines for a process that has not answered wait for other I/O, and then leave in order", () =>
-  Effect.gen(function* () {
-    const pipes = Pipes.of(yield* ChildProcess.make("cat"))
-    const [outbox, chunks, backlogs] = [Outbox.make(Infinity), [], []]
-    const reading = yield* Effect.forkScoped(pipes.read((chunk) => chunks.push(chunk) > 0))
-    yield* Effect.forkScoped(pipes.write(outbox), { startImmediately: true })
-    yield* Effect.promise(async () => {
-      for (const line of "abcd") {
-        outbox.offer(line)
-        await Promise.resolve()
-        backlogs.push(outbox.backlog())
-      }
-    })
-    outbox.end()
-    yield* Fiber.join(reading)
-    expect(backlogs).toEqual([0, 0, 2, 4])
-    expect(Buffer.concat(chunks).toString()).toBe("a\nb\nc\nd\n")
-  }).pipe(Effect.provide(NodeSpawner.layer))
-)

@@ -19,7 +19,7 @@ export interface Outbox {
 
 const encoder = new TextEncoder()
 /** This much is written without waiting for the turn to end, so that the server works while the client goes on. */
-export const batchLength = 8192
+const batchLength = 8192
 
 /** A `Queue` would wake its reader a whole turn of the event loop later; this does so in a microtask. */
 export const make = (capacity: number): Outbox => {
