@@ -132,13 +132,13 @@ const mayHoldLongRun = (value: string): boolean => {
   return false
 }
 
-/** Each of the three searches costs more than parsing the text did, so it runs only where it can find something. */
+/** Omits wrapped runs, files and other long runs. Each search is slow, so it runs only where it can find something. */
 const withoutBase64 = (value: string, files: ReadonlySet<string>): string => {
-  const omitLong = (from: string, runs: RegExp) => (mayHoldLongRun(from) ? from.replace(runs, omitIfLong) : from)
+  const searchLong = (from: string, runs: RegExp) => (mayHoldLongRun(from) ? from.replace(runs, omitIfLong) : from)
   const omitIfFile = (run: string, at: number, whole: string): string =>
     (run.length >= 64 && whole.endsWith(";base64,", at)) || files.has(run) ? omitted(run) : run
-  const rest = omitLong(value, wrappedRun)
-  return omitLong(files.size > 0 || rest.includes(";base64,") ? rest.replace(base64Run, omitIfFile) : rest, longRun)
+  const rest = searchLong(value, wrappedRun)
+  return searchLong(files.size > 0 || rest.includes(";base64,") ? rest.replace(base64Run, omitIfFile) : rest, longRun)
 }
 
 /** The parts for a result. `_meta` is not for the model. */

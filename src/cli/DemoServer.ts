@@ -26,6 +26,7 @@ const serve = Effect.fnUntraced(function* (name: string) {
     awaits: () => true,
     throttle: (exchange) => exchange,
     resumeSchedule: Schedule.recurs(0),
+    seen: () => {},
     pausing: (_, effect) => effect,
     failed: () => {},
     retired: () => {},

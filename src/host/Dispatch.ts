@@ -43,7 +43,7 @@ const conclude = <E extends AttemptError>(
         : lost !== undefined && effect !== "read"
   if (isUnknown) return new OutcomeUnknown({ peer, method, reason: error })
   const isUnavailable = isTransport && outcome === "not-sent"
-  return Call.conclude(call, isUnavailable ? new PeerUnavailable({ peer, reason: error }) : error)
+  return Call.coverAllTries(call, isUnavailable ? new PeerUnavailable({ peer, reason: error }) : error)
 }
 
 /** Cancels a task that was given up between two connections. */

@@ -18,7 +18,7 @@ import type {
   MissingCapability,
   ResourceNotFound
 } from "../protocol/RequestError.ts"
-import { afterEarlier } from "../protocol/RequestError.ts"
+import { withEarlierOutcome } from "../protocol/RequestError.ts"
 import type { OutcomeUnknown } from "../protocol/RoutingError.ts"
 import { UnknownTool } from "../protocol/RoutingError.ts"
 import type { SkillRefused, UnknownSkill } from "../protocol/SkillError.ts"
@@ -133,14 +133,14 @@ export const make = Effect.fnUntraced(function* (
   ) =>
     use((connection) =>
       Call.run(connector, connection.owner, options, (call) =>
-        Effect.mapError(body(connection, call), (error) => Call.conclude(call, error))
+        Effect.mapError(body(connection, call), (error) => Call.coverAllTries(call, error))
       )
     )
   /** A call that a new login has kept from being sent begins again, on that login's connection. */
   const run: typeof runOnce = (options, body) =>
     Effect.catch(runOnce(options, body), (first) =>
       Login.isChanged(first)
-        ? Effect.mapError(runOnce(options, body), (error) => afterEarlier(first.outcome, error))
+        ? Effect.mapError(runOnce(options, body), (error) => withEarlierOutcome(first.outcome, error))
         : Effect.fail(first)
     )
   const list = <K extends Notice.ListKind>(kind: K) => use(({ lists, session }) => lists(kind).read(session))

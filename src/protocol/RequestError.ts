@@ -11,14 +11,21 @@ import { AnyValue, CallToolResult, textOf } from "./Wire.ts"
 export const Outcome = Schema.Literals(["not-sent", "refused", "may-have-run"])
 export type Outcome = typeof Outcome.Type
 
-/** The outcome of an error that keeps a request from being sent. It is a field, since `afterEarlier` can change it. */
-export const NotSent = Outcome.pipe(Schema.withConstructorDefault(Effect.succeed("not-sent")))
+/** The `outcome` field of an error that has this one unless an earlier try of its call got further. */
+export const outcomeField = (
+  usual: Outcome
+): Schema.withConstructorDefault<Schema.withDecodingDefaultKey<typeof Outcome>> =>
+  Outcome.pipe(
+    Schema.withDecodingDefaultKey(Effect.succeed(usual)),
+    Schema.withConstructorDefault(Effect.succeed(usual))
+  )
 
-/** An error that follows an earlier try with this outcome. It no longer says `not-sent`. */
-export const afterEarlier = <E extends object>(outcome: Outcome, error: E): E =>
-  "outcome" in error && error.outcome === "not-sent"
-    ? Reflect.construct(error.constructor, [{ ...error, cause: (error as ErrorOptions).cause, outcome }])
-    : error
+/** An error with the outcome of an earlier try, if that try got further. */
+export const withEarlierOutcome = <E extends object>(outcome: Outcome, error: E): E => {
+  const { outcome: own = outcome, cause } = error as { outcome?: Outcome; cause?: unknown }
+  if (Outcome.literals.indexOf(own) >= Outcome.literals.indexOf(outcome)) return error
+  return Reflect.construct(error.constructor, [{ ...error, ...(cause !== undefined && { cause }), outcome }])
+}
 
 /** What went wrong underneath the protocol. */
 const TransportReason = Schema.Literals([
@@ -95,9 +102,9 @@ export class Unauthorized extends Schema.TaggedError<Unauthorized>()("Unauthoriz
   reason: Schema.Literals(["needs-login", "rejected", "failed"]),
   /** What happened, as a phrase. It never holds a secret. */
   detail: Schema.String,
-  status: Schema.optional(Schema.Number)
+  status: Schema.optional(Schema.Number),
+  outcome: outcomeField("refused")
 }) {
-  readonly outcome: Outcome = "refused"
   override get message(): string {
     const peer = quote(this.peer)
     return {
@@ -113,15 +120,19 @@ export class LimitExceeded extends Schema.TaggedError<LimitExceeded>()("LimitExc
   peer: Schema.String,
   limit: Limits.Name,
   max: Schema.Number,
+  /** Set if it is our request that is too large. */
+  isRequest: Schema.optionalKey(Schema.Literal(true)),
   outcome: Outcome
 }) {
   /** The error for one of a peer's limits. */
   static of(peer: string, limits: Limits.Limits, limit: Limits.Name, outcome: Outcome = "may-have-run"): LimitExceeded {
-    return new LimitExceeded({ peer, limit, max: limits[limit], outcome })
+    const isRequest = limit === "messageBytes" && outcome === "not-sent"
+    return new LimitExceeded({ peer, limit, max: limits[limit], outcome, ...(isRequest && { isRequest }) })
   }
   override get message(): string {
-    const isRequest = this.limit === "messageBytes" && this.outcome !== "may-have-run"
-    const subject = isRequest ? `A request to ${quote(this.peer)}, with any that wait before it,` : quote(this.peer)
+    const subject = this.isRequest
+      ? `A request to ${quote(this.peer)}, with any that wait before it,`
+      : quote(this.peer)
     return `${subject} exceeded the limit ${this.limit} (${this.max}). If that is expected, raise limits.${this.limit} for this peer.`
   }
 }
@@ -129,9 +140,9 @@ export class LimitExceeded extends Schema.TaggedError<LimitExceeded>()("LimitExc
 /** The server found that the HTTP headers disagree with the body (-32020), also after they were built again. */
 export class HeaderMismatch extends Schema.TaggedError<HeaderMismatch>()("HeaderMismatch", {
   peer: Schema.String,
-  detail: Schema.String
+  detail: Schema.String,
+  outcome: outcomeField("refused")
 }) {
-  readonly outcome: Outcome = "refused"
   override get message(): string {
     return `${quote(this.peer)} says that the request's headers do not match its body (${excerpt(this.detail)}). Look for a proxy that drops or rewrites Mcp-* headers.`
   }
@@ -147,10 +158,10 @@ export class UnsupportedProtocolVersion extends Schema.TaggedError<UnsupportedPr
     /** The revisions that the server named. */
     supported: Schema.Array(Schema.String),
     /** The newest legacy revision that both sides have, which an operator may pin. */
-    pinnable: Schema.optional(Schema.String)
+    pinnable: Schema.optional(Schema.String),
+    outcome: outcomeField("refused")
   }
 ) {
-  readonly outcome: Outcome = "refused"
   override get message(): string {
     const remedy =
       this.pinnable === undefined
@@ -165,10 +176,10 @@ export class MissingRequiredClientCapability extends Schema.TaggedError<MissingR
   "MissingRequiredClientCapability",
   {
     peer: Schema.String,
-    required: Schema.Array(Schema.String)
+    required: Schema.Array(Schema.String),
+    outcome: outcomeField("refused")
   }
 ) {
-  readonly outcome: Outcome = "refused"
   override get message(): string {
     return `${quote(this.peer)} needs the client to support ${some(this.required, quote) || "something that it did not name"}. Provide a handler with Input.layer, or declare the extension.`
   }
@@ -178,7 +189,7 @@ export class MissingRequiredClientCapability extends Schema.TaggedError<MissingR
 export class MissingCapability extends Schema.TaggedError<MissingCapability>()("MissingCapability", {
   peer: Schema.String,
   capability: Schema.String,
-  outcome: NotSent
+  outcome: outcomeField("not-sent")
 }) {
   override get message(): string {
     return `${quote(this.peer)} does not declare the capability ${quote(this.capability)}. Use a server that does, or do without it.`
@@ -198,11 +209,14 @@ export class ServerError extends Schema.TaggedError<ServerError>()("ServerError"
   method: Schema.String,
   code: Schema.Number,
   detail: Schema.String,
-  data: Schema.optional(AnyValue)
+  data: Schema.optional(AnyValue),
+  /** Given only where the code does not tell it. */
+  outcome: Schema.optionalKey(Outcome)
 }) {
-  readonly outcome: Outcome = isRefusal(this.method, this.code) ? "refused" : "may-have-run"
+  override readonly outcome: Outcome =
+    (this as { outcome?: Outcome }).outcome ?? (isRefusal(this.method, this.code) ? "refused" : "may-have-run")
   override get message(): string {
-    const isOurs = this.outcome === "refused" || this.code === Code.invalidParams
+    const isOurs = isRefusal(this.method, this.code) || this.code === Code.invalidParams
     const remedy = isOurs ? "Check the request." : "Check the server's log."
     return `${quote(this.peer)} answered ${this.method} with error ${this.code} (${excerpt(this.detail, 1000)}). ${remedy}`
   }
@@ -215,9 +229,9 @@ export class ResourceNotFound extends Schema.TaggedError<ResourceNotFound>()("Re
   /** The server's own error. */
   code: Schema.Number,
   detail: Schema.String,
-  data: Schema.optional(AnyValue)
+  data: Schema.optional(AnyValue),
+  outcome: outcomeField("refused")
 }) {
-  readonly outcome: Outcome = "refused"
   override get message(): string {
     return `${quote(this.peer)} has no resource ${quote(this.uri)} (${excerpt(this.detail)}). List its resources and templates.`
   }
@@ -249,7 +263,7 @@ export class InvalidRequest extends Schema.TaggedError<InvalidRequest>()("Invali
   peer: Schema.String,
   method: Schema.String,
   detail: Schema.String,
-  outcome: NotSent
+  outcome: outcomeField("not-sent")
 }) {
   override get message(): string {
     return `Cannot send ${excerpt(this.method)} to ${quote(this.peer)}: ${this.detail}. Correct the request.`

@@ -8,7 +8,7 @@ import {
   InvalidOutput,
   InvalidRequest,
   InvalidResult,
-  NotSent,
+  outcomeField,
   RequestError,
   RequestTimeout,
   ResourceNotFound,
@@ -24,7 +24,7 @@ const NotFound = Schema.Struct({
   suggestions: Schema.Array(Schema.String),
   /** The peer that the name belongs to, where it belongs to one. */
   peer: Schema.optional(Schema.String),
-  outcome: NotSent
+  outcome: outcomeField("not-sent")
 })
 
 const notFound = (what: string, { requested, suggestions }: typeof NotFound.Type, otherwise: string): string =>
@@ -104,7 +104,7 @@ export class PeerRemoved extends Schema.TaggedError<PeerRemoved>()("PeerRemoved"
 export class PeerUnavailable extends Schema.TaggedError<PeerUnavailable>()("PeerUnavailable", {
   peer: Schema.String,
   reason: Schema.Union([...PeerError.members, PeerDisabled, PeerRemoved]),
-  outcome: NotSent
+  outcome: outcomeField("not-sent")
 }) {
   override get message(): string {
     const { _tag, message } = this.reason
@@ -127,7 +127,7 @@ export class CallDenied extends Schema.TaggedError<CallDenied>()("CallDenied", {
   peer: Schema.String,
   tool: Schema.String,
   reason: Schema.String,
-  outcome: NotSent
+  outcome: outcomeField("not-sent")
 }) {
   override get message(): string {
     return `The call to ${quote(this.tool)} of ${quote(this.peer)} was denied: ${excerpt(this.reason)}. Only a change of policy allows it.`
@@ -140,7 +140,7 @@ export class ToolWithheld extends Schema.TaggedError<ToolWithheld>()("ToolWithhe
   tool: Schema.String,
   /** A sentence for each difference. */
   changes: Schema.Array(Schema.String),
-  outcome: NotSent
+  outcome: outcomeField("not-sent")
 }) {
   override get message(): string {
     return `The tool ${quote(this.tool)} of ${quote(this.peer)} is withheld, because it is new or differs from its pin. A person can review it with mcp-host approve.`

@@ -11,7 +11,7 @@ import * as Options from "../core/Options.ts"
 import type { JsonObject } from "../internal/Json.ts"
 import * as Timer from "../internal/Timer.ts"
 import type { CallHandlers } from "../protocol/Questions.ts"
-import { afterEarlier, InvalidRequest, RequestTimeout } from "../protocol/RequestError.ts"
+import { withEarlierOutcome, InvalidRequest, RequestTimeout } from "../protocol/RequestError.ts"
 import type { Handle, Status } from "../protocol/Task.ts"
 import type { Progress, Tool } from "../protocol/Wire.ts"
 import type { Backoff } from "./Backoff.ts"
@@ -86,7 +86,7 @@ export interface Call {
   /** The login that a policy has allowed it for, where logins can change. */
   approvedLogin: number | undefined
   /** Whether a server has seen one of its requests, if only to refuse it. */
-  hasArrived: boolean
+  wasSeen: boolean
   /** How often the server has asked for input. */
   rounds: number
   /** The pauses between rounds in which a server asks nothing and only wants to be asked again. */
@@ -127,7 +127,7 @@ export const make = (
   input: undefined,
   relay: undefined,
   approvedLogin: undefined,
-  hasArrived: false,
+  wasSeen: false,
   rounds: 0,
   nextPollDelay: undefined,
   answers: undefined,
@@ -143,8 +143,12 @@ export const hasBegun = (call: Call): boolean =>
   call.rounds > 0 || call.answers !== undefined || call.task !== undefined
 
 /** The error of a call's last request, with the outcome that is true of the earlier ones too. */
-export const conclude = <E extends object>(call: Call, error: E): E =>
-  hasBegun(call) ? afterEarlier("may-have-run", error) : call.hasArrived ? afterEarlier("refused", error) : error
+export const coverAllTries = <E extends object>(call: Call, error: E): E =>
+  hasBegun(call)
+    ? withEarlierOutcome("may-have-run", error)
+    : call.wasSeen
+      ? withEarlierOutcome("refused", error)
+      : error
 
 /** Progress is handed over through a queue, so that a slow listener never holds up the connection's reader. */
 const reporting = Effect.fnUntraced(function* <A, E>(

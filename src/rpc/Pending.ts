@@ -163,6 +163,12 @@ export class Pending {
       (this.#abandonedClients = unexpired(this.#abandonedClients, this.#now())).set(client, until)
   }
 
+  /** Notes that the server has seen a request that gets no reply. */
+  markSeen(id: number): void {
+    const request = this.#requests.get(id)
+    if (request !== undefined) request.exchange.call.wasSeen = true
+  }
+
   /** Restarts its `callTimeout`, after progress. */
   touch(request: InFlight): void {
     const { callMs, call } = request.exchange
@@ -178,7 +184,7 @@ export class Pending {
     )
   }
 
-  /** As `pausing`, for a refused request. It has no socket meanwhile, and so lets others have its permits. */
+  /** As `pausing`, for a request that has no socket meanwhile, and so lets others have its permits. */
   setAside<A, E>(
     id: number,
     effect: Effect.Effect<A, E>,
@@ -190,7 +196,6 @@ export class Pending {
       permits = [],
       exchange: { call }
     } = request
-    call.hasArrived = true
     const retake = () => (this.#requests.has(id) ? Limiter.takeAll(permits) : undefined) ?? Effect.void
     const release = Effect.sync(() => Limiter.releaseAll(permits))
     const aside = this.pausing([request], Effect.andThen(release, Effect.tap(effect, retake)))

@@ -261,10 +261,10 @@ export class Rpc {
       },
       awaits: (id) => pending.requests.has(id),
       failed: (id, error) => {
-        const request = pending.requests.get(id)
-        if (request !== undefined && error.outcome !== "not-sent") request.exchange.call.hasArrived = true
-        this.#settle(request, Effect.fail(error))
+        if (error.outcome !== "not-sent") pending.markSeen(id)
+        this.#settle(pending.requests.get(id), Effect.fail(error))
       },
+      seen: (id) => pending.markSeen(id),
       pausing: (id, effect) => pending.setAside(id, effect, this.currentLogin),
       throttle: (exchange) =>
         limiters ? Effect.suspend(() => Limiter.holding(Permits.forNotification(limiters, owner), exchange)) : exchange,
@@ -319,7 +319,7 @@ export class Rpc {
     if (request === undefined) return
     const { call, method } = request.exchange
     const { name: peer, limits } = this.#target.settings
-    call.hasArrived = true
+    call.wasSeen = true
     call.replyLength = text.length
     if (isTooDeep) return this.#settle(request, Effect.fail(LimitExceeded.of(peer, limits, "depth")))
     // A response belongs to its POST whatever its id, but a result under another id may be another caller's.

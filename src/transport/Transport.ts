@@ -72,6 +72,8 @@ export interface Receiver {
   readonly awaits: (request: number) => boolean
   /** This request will get no reply. Does nothing once it has one. */
   readonly failed: (request: number, error: DeliveryError | RequestTimeout) => void
+  /** The server has seen this request. Needed only before another try, so that its failure does not say `not-sent`. */
+  readonly seen: (request: number) => void
   /** Runs an Effect, such as a login, between two tries of a request. Its deadlines are paused meanwhile. */
   readonly pausing: <A, E>(request: number, effect: Effect.Effect<A, E>) => Effect.Effect<A, E | TransportError>
   /** Runs an exchange that is no request, such as a notification, once the host can spare a socket for it. */

@@ -2,7 +2,7 @@ import { describe, expect, it } from "@effect/vitest"
 import { Effect, Layer, Redacted, Schema } from "effect"
 import { Auth, Input, McpHost, Peer, Policy } from "effect-mcp-host"
 import { Reply, ScriptedServer } from "effect-mcp-host/testing"
-import { type Hit, site, through } from "../fixtures/http/Site.ts"
+import { type Hit, said, site, through } from "../fixtures/http/Site.ts"
 import { form } from "./world.ts"
 
 const { connect, hostFor } = through()
@@ -16,7 +16,8 @@ const refusals = {
     era: "modern",
     refuse: (hit: Hit) => hit.error(400, -32022, { data: { supported: ["2026-07-28"] } })
   },
-  "headers that do not match": { era: "modern", refuse: (hit: Hit) => hit.error(400, -32020) }
+  // The tools are listed before the next try. If that fails, the refusal is the error.
+  "headers that do not match": { era: "modern", tag: "HeaderMismatch", refuse: (hit: Hit) => hit.error(400, -32020) }
 }
 
 /** A server that stops listening as it refuses a call. No socket is used twice, so the next try cannot be sent. */
@@ -45,7 +46,9 @@ describe.each(Object.entries(refusals))("after %s, a second try that is never se
       const error = yield* Effect.flip((yield* hostFor(server, options())).callTool("site/echo"))
       const codec = Schema.toCodecJson(McpHost.ToolCallError)
       const decoded = Schema.decodeSync(codec)(Schema.encodeSync(codec)(error))
-      expect([error.outcome, decoded.outcome]).toEqual(["refused", "refused"])
+      expect([error, decoded]).toMatchObject(
+        Array(2).fill({ _tag: refusal.tag ?? "PeerUnavailable", outcome: "refused" })
+      )
       expect(server.hits("tools/call")).toHaveLength(1)
     })
   )
@@ -101,6 +104,60 @@ it.effect("a client's call may have run if the answer to its question is too lar
     const input = Input.layer({ form: () => Effect.succeed({ action: "accept", content: { name: "x".repeat(5000) } }) })
     const layers = yield* Layer.build(Layer.merge(server.peer({ limits: { messageBytes: 2000 } }), input))
     const client = yield* Effect.provide(Peer.connect(), layers)
-    expect(yield* Effect.flip(client.callTool("ask"))).toMatchObject({ _tag: "LimitExceeded", outcome: "may-have-run" })
+    const error = yield* Effect.flip(client.callTool("ask"))
+    expect(error).toMatchObject({ _tag: "LimitExceeded", outcome: "may-have-run" })
+    expect(error.message).toMatch(/^A request to/)
   })
 )
+
+describe.each([
+  ["a host", (server, given) => Effect.flatMap(hostFor(server, given), (host) => host.callTool("site/echo"))],
+  ["a client", (server, given) => Effect.flatMap(connect(server, given), (client) => client.callTool("echo"))]
+])("through %s", (_, call) => {
+  const askAgain = { resultType: "input_required", requestState: "later" }
+
+  it.live.each([
+    ["TransportError", (hit) => hit.status(429)],
+    ["Unauthorized", (hit) => hit.status(401)],
+    ["ServerError", (hit) => hit.error(400, -32600)],
+    ["HeaderMismatch", (hit) => hit.error(400, -32020)],
+    ["MissingRequiredClientCapability", (hit) => hit.error(400, -32021)]
+  ])("a call whose second round ends in %s may have run", ([_tag, refuse]) =>
+    Effect.gen(function* () {
+      const answer = (hit) => (hit.message.params.requestState ? refuse(hit) : hit.result(askAgain))
+      const error = yield* Effect.flip(call(yield* site({ on: { "tools/call": answer } }), {}))
+      const codec = Schema.toCodecJson(McpHost.ToolCallError)
+      const decoded = Schema.decodeSync(codec)(Schema.encodeSync(codec)(error))
+      expect([error, decoded]).toMatchObject(Array(2).fill({ _tag, outcome: "may-have-run" }))
+      expect([decoded.message, decoded.cause]).toEqual([error.message, undefined])
+    })
+  )
+
+  it.live.each([
+    ["begins again if it was refused at once", false, "Success"],
+    ["does not begin again once it has had a round", true, "may-have-run"]
+  ])("a redirected call that meets a new login %s", ([, hasRound, end]) =>
+    Effect.gen(function* () {
+      let token = "first"
+      const answer = (hit) => {
+        if (hit.path === "/mcp") return hit.status(307, "", { location: "/moved" })
+        if (hasRound && !hit.message.params.requestState) return hit.result(askAgain)
+        if (token === "second") return hit.result(said("done"))
+        token = "second"
+        hit.status(401)
+      }
+      const server = yield* site({ on: { "tools/call": answer } })
+      const policy = yield* Layer.build(Policy.layer({ decide: () => Effect.succeed(Policy.allow) }))
+      const auth = Auth.bearer(Effect.sync(() => Redacted.make(token)))
+      const result = yield* Effect.result(Effect.provide(call(server, { auth }), policy))
+      expect(result.failure?.outcome ?? result._tag).toBe(end)
+      expect(server.hits("tools/call").some(({ headers }) => headers.authorization === "Bearer second")).toBe(!hasRound)
+    })
+  )
+})
+
+it("an error that was encoded without its outcome decodes to its usual one", () => {
+  const decode = Schema.decodeUnknownSync(Schema.toCodecJson(McpHost.ToolCallError))
+  expect(decode({ _tag: "CallDenied", peer: "p", tool: "t", reason: "no" }).outcome).toBe("not-sent")
+  expect(decode({ _tag: "ServerError", peer: "p", method: "m", code: -32601, detail: "" }).outcome).toBe("refused")
+})

@@ -11,7 +11,7 @@ import * as HttpClientRequest from "effect/http/HttpClientRequest"
 import type { HttpClientResponse } from "effect/http/HttpClientResponse"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
-import { afterEarlier, TransportError, type Unauthorized } from "../../protocol/RequestError.ts"
+import { TransportError, type Unauthorized } from "../../protocol/RequestError.ts"
 import * as Secret from "../Secret.ts"
 import type { Outgoing, Receiver } from "../Transport.ts"
 import type * as Authorizer from "./Authorizer.ts"
@@ -146,12 +146,13 @@ export class Endpoint {
         onFailure: (cause) => this.#fail(outgoing, cause),
         onSuccess: (response) => {
           const { status, headers } = response
+          const id = request.message?.id
+          if (id !== undefined && status >= 300) this.receiver.seen(id)
           if (this.#cookies !== undefined && headers["set-cookie"] !== undefined)
             this.#cookies = CookieJar.store(this.#cookies, response, this.#fibers.now())
           if (status === 401 || status === 403) {
             const wwwAuthenticate = headers["www-authenticate"]
             const answer = this.#authorizer.challenged({ status, wwwAuthenticate, sent, attempt: challenges + 1 })
-            const id = request.message?.id
             const isTokenRefused = status === 401 && "authorization" in sent
             return this.discard(response).pipe(
               Effect.andThen(id === undefined ? answer : this.receiver.pausing(id, answer)),
@@ -165,10 +166,7 @@ export class Endpoint {
           // Frameworks add a trailing slash with a 307, and would otherwise cost every request a round trip.
           if (target === this.#effectiveUrl && (status === 308 || next.pathname === `${target.pathname}/`))
             this.#effectiveUrl = next
-          return this.discard(response).pipe(
-            Effect.andThen(() => this.#attempt(request, next, redirects + 1, challenges)),
-            Effect.mapError((error) => afterEarlier("refused", error))
-          )
+          return Effect.andThen(this.discard(response), () => this.#attempt(request, next, redirects + 1, challenges))
         }
       })
     })
