@@ -45,7 +45,7 @@ const makeFiles = (): ((mediaType: string, base64: string) => Part) => {
     if (files === maxFiles || base64.length > Math.min(maxFileLength, maxFilesLength - length))
       return text(`[${quote(mediaType)} content omitted: too large]`)
     const data = portable.has(mediaType) ? Result.getOrUndefined(Base64.decode(base64)) : undefined
-    if (data === undefined) return text(`[${quote(mediaType)} content omitted]`)
+    if (data === undefined || data.length === 0) return text(`[${quote(mediaType)} content omitted]`)
     ;[files, length] = [files + 1, length + base64.length]
     return Prompt.makePart("file", { mediaType, data })
   }
@@ -106,24 +106,33 @@ const structuredText = ({ content, structuredContent }: Wire.CallToolResult): st
   return ExactJson.stringify(shown)
 }
 
-/** Lines as MIME and PEM wrap them, also within JSON text. Without a bound, megabytes of them overflow the stack. */
-const wrappedRun =
-  /(?:(?<![A-Za-z0-9+/\\])|(?<=\\n))(?:[A-Za-z0-9+/]{64}(?:[A-Za-z0-9+/]{12})?(?:\r?\n|(?:\\r)?\\n)){1,10000}(?:[A-Za-z0-9+/]{1,76}=*(?![^\r\n"\\]))?/g
-/** In either alphabet: the one for URLs has `-` and `_`. */
-const longRun = /(?<![\w+/-])[\w+/-]{64}[\w+/-]*=*/g
+const fullLine = "[A-Za-z0-9+/]{64}(?:[A-Za-z0-9+/]{12})?"
+const lineBreak = String.raw`(?:\r?\n|(?:\\r)?\\n) *`
+/** A short line with no padding may be a word, and so is never taken for the last one. */
+const lastLine = String.raw`(?:${fullLine}|[A-Za-z0-9+/]{1,75}=+)(?![^\r\n"\\])`
+/** Lines as MIME and PEM wrap them, also indented or within JSON text. Without a bound, megabytes overflow the stack. */
+const wrappedRun = new RegExp(
+  String.raw`(?:(?<![A-Za-z0-9+/\\])|(?<=\\n))(?:${fullLine}${lineBreak}){1,10000}${lastLine}`,
+  "g"
+)
+/** In either alphabet: the one for URLs has `-` and `_`. In JSON, PHP escapes `/`, and .NET `+`. */
+const longRun = /(?<![\w+/-])[\w+/-]{64}[\w+/-]*(?:\\(?:\/|u002B)[\w+/-]*){0,10000}=*/g
 const base64Run = /(?<=;base64,)[A-Za-z0-9+/]+=*|(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{64}[A-Za-z0-9+/]*=*/g
 
 /** A run that lacks digits or either case is more likely hexadecimal, or a sequence such as a gene's. */
-const omitIfLong = (run: string): string => {
+const omitIfLong = (run: string, at: number, whole: string): string => {
   if (run.length < minBase64Length) return run
-  const signs = run.replace(/\\[rn]/g, "")
-  return [/[a-z]/, /[A-Z]/, /\d/].every((kind) => kind.test(signs)) ? omitted(run) : run
+  const signs = run.replace(/\\(?:[rn]|u002B)/g, "")
+  if (![/[a-z]/, /[A-Z]/, /\d/].every((kind) => kind.test(signs))) return run
+  // In JSON text, the run's first characters may be the end of an escape.
+  const [escape = ""] = (whole[at - 1] === "\\" && /^(?:[bfnrt/]|u[\dA-Fa-f]{4})/.exec(run)) || []
+  return escape + omitted(run.slice(escape.length))
 }
 
 const sampleLength = minBase64Length / 2
-const sampleOfRun = new RegExp(String.raw`[\w+/=\\\r\n-]{${sampleLength}}`, "y")
+const sampleOfRun = new RegExp(String.raw`[\w+/=\\\r\n -]{${sampleLength}}`, "y")
 
-/** A long run covers at least one whole sample. In other text, each sample fails within a word. */
+/** A long run covers at least one whole sample. In other text, each sample fails within a sentence. */
 const mayHoldLongRun = (value: string): boolean => {
   for (let at = 0; at + sampleLength <= value.length; at += sampleLength) {
     sampleOfRun.lastIndex = at

@@ -16,6 +16,7 @@ describe("ModelContent", () => {
 
   it.each<[Wire.Content, string]>([
     [{ type: "image", mimeType: "image/png", data: "https://files.example/a.png" }, '["image/png" content omitted]'],
+    [{ type: "image", mimeType: "image/png", data: "" }, '["image/png" content omitted]'],
     [{ type: "audio", mimeType: "audio/wav", data: "AQID" }, '["audio/wav" content omitted]'],
     [{ type: "resource", resource: { uri: "a:b", text: "body" } }, "Resource a:b:\nbody"],
     [{ type: "resource_link", uri: "a:b", name: "b" }, 'Link to a resource: {"uri":"a:b","name":"b"}'],
@@ -69,6 +70,34 @@ describe("ModelContent", () => {
     const [before, run] = [" ".repeat(length), "aB3_".repeat(1024)]
     expect(shown({ content: [text(before + run)] })).toBe(`${before}[4096 characters of Base64 omitted]`)
     expect(shown({ content: [text(before + run.slice(1))] })).toBe(before + run.slice(1))
+  })
+
+  const run = "aB3/cD4+".repeat(76 * 8)
+  const wrapped = run.match(/.{76}/g).join("\n")
+
+  it.each([
+    ["a word on the next line", `${wrapped}\nDENIED\nmore`, "…\nDENIED\nmore"],
+    ["a number on the next line", `${wrapped}\n4711\n`, "…\n4711\n"],
+    ["the line break after it", `${wrapped}\nTotal due 500`, "…\nTotal due 500"],
+    ["what is around indented lines", `key: |\n  ${wrapped.replaceAll("\n", "\n  ")}\nnext: 1`, "key: |\n  …\nnext: 1"],
+    ["an escape before it", JSON.stringify([`a\n${run}`, `\t${run}`, `\u0001${run}`]), '["a\\n…","\\t…","\\u0001…"]']
+  ])("omits Base64, and keeps %s", (_, given, expected) => {
+    expect(shown({ content: [text(given)] }).replace(/\[\d+ characters.*?\]/g, "…")).toBe(expected)
+  })
+
+  it.each([
+    ["/", "\\/"],
+    ["+", "\\u002B"]
+  ])("omits Base64 in JSON that escapes %s", (sign, escape) => {
+    const json = JSON.stringify({ file: `${"aB3c".repeat(16)}${run}`, status: "ok" }).replaceAll(sign, escape)
+    expect(JSON.parse(shown({ content: [text(json)] }))).toEqual({
+      file: expect.stringMatching(/^\[\d+ characters of Base64 omitted\]$/),
+      status: "ok"
+    })
+  })
+
+  it("omits megabytes of Base64 with escapes", () => {
+    expect(shown({ content: [text(`${"aB3c".repeat(16)}\\/`.repeat(205_000))] }).length).toBeLessThan(1000)
   })
 
   it("omits megabytes of wrapped Base64", () => {
