@@ -125,11 +125,20 @@ export const reject = (
     error === undefined ? statusError(endpoint.receiver.peer, response) : Effect.fail(error)
   )
 
+/** A JSON-RPC error in the body of a failed response. */
+export interface Refusal {
+  readonly text: string
+  /** The id of our request, if it names one. */
+  readonly id: number | undefined
+  readonly code: number
+  readonly detail: string
+}
+
 /** The body of a failed response, if that is a JSON-RPC error from the server itself. */
 export const readRefusal = Effect.fnUntraced(function* (
   endpoint: HttpEndpoint.Endpoint,
   response: HttpClientResponse
-): Effect.fn.Return<{ readonly text: string; readonly code: number } | undefined, TransportError> {
+): Effect.fn.Return<Refusal | undefined, TransportError> {
   if (HttpStatus.isBusy(response.status)) return yield* Effect.as(endpoint.discard(response), undefined)
   const body = yield* Effect.orElseSucceed(readText(endpoint, response), () => "")
   const inFront = HttpFailure.refusedInFront(endpoint.receiver.peer, response.status, body)
@@ -137,7 +146,8 @@ export const readRefusal = Effect.fnUntraced(function* (
   const [message] = Incoming.read(body, endpoint.receiver.limits, endpoint.secretsOf(response.request))
   if (message?._tag !== "Reply") return undefined
   const error = JsonRpc.errorOf(message.reply)
-  return error && { text: message.text, code: error.code }
+  const id = JsonRpc.ownId(message.reply.id)
+  return error && { text: message.text, id, code: error.code, detail: JsonRpc.detailOf(error) }
 })
 
 /** Reads a response to its end, and hands what it holds to the receiver. */

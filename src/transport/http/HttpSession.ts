@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import type * as Sse from "effect/encoding/Sse"
 import type { HttpClientResponse } from "effect/http/HttpClientResponse"
 import * as HttpStatus from "../../core/HttpStatus.ts"
-import { isModernCode } from "../../protocol/JsonRpc.ts"
+import { Code, isModernCode } from "../../protocol/JsonRpc.ts"
 import type { DeliveryError } from "../../protocol/RequestError.ts"
 import { TransportError } from "../../protocol/RequestError.ts"
 import type { Outgoing } from "../Transport.ts"
@@ -25,6 +25,12 @@ type OnEvent = (event: Sse.AnyEvent) => void
 /** Notifications and replies have no caller whose deadline would end them. */
 const notifyTimeoutSeconds = 30
 const deleteTimeout = "2 seconds"
+
+/** The codes that the official SDKs and their examples give for a session that they do not know. */
+const sessionCodes: ReadonlySet<number> = new Set([-32000, -32001, Code.invalidRequest])
+
+const isAboutSession = ({ code, detail }: HttpReply.Refusal): boolean =>
+  sessionCodes.has(code) && /session/i.test(detail)
 
 /** The legacy side of a connection. Its first message is `initialize`. */
 export class HttpSession implements Resumption.Session {
@@ -121,9 +127,13 @@ export class HttpSession implements Resumption.Session {
         return Effect.as(HttpReply.deliver(endpoint, response, HttpReply.isOk(response) ? undefined : id), "elsewhere")
       const error = this.expiry(response)
       // A 400 may be about the request itself, so it is delivered as it is, and the request is not sent again.
-      return error?.status === 404
-        ? HttpReply.reject(endpoint, response, error)
-        : Resumption.readResponse(this, response, id, onEvent)
+      if (error?.status !== 404) return Resumption.readResponse(this, response, id, onEvent)
+      // Some servers put this status on the error of a request that they have run.
+      return Effect.flatMap(HttpReply.readRefusal(endpoint, response), (refusal) =>
+        refusal?.id === id && !isAboutSession(refusal)
+          ? Effect.sync(() => endpoint.receiver.message(refusal.text, id))
+          : Effect.fail(error)
+      )
     })
   }
 

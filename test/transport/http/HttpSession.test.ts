@@ -89,6 +89,22 @@ describe.each(clients)("a legacy session through %s", (_, client) => {
     })
   )
 
+  it.live.each([
+    [{ code: -32603, message: "No such browser session" }, "ServerError"],
+    [{ code: -32000, message: "No such invoice" }, "ServerError"],
+    [{ code: -32001, message: "Session not found" }, "sent again"],
+    [{ code: -32603, message: "Not found", id: null }, "sent again"]
+  ])("a 404 with the error %j is %s", ([{ code, ...more }, end]) =>
+    Effect.gen(function* () {
+      const server = yield* legacy({ "tools/call": (hit, n) => (n === 1 ? hit.error(404, code, more) : hit.usual()) })
+      const host = yield* hostFor(server, allowed)
+      const result = yield* Effect.result(host.callTool("echo"))
+      expect(result.failure?._tag ?? "sent again").toBe(end)
+      expect(server.hits("tools/call")).toHaveLength(end === "sent again" ? 2 : 1)
+      expect(yield* host.callTool("echo", { text: "next" })).toEqual(said("next"))
+    })
+  )
+
   it.live("each authorization context has a session of its own", () =>
     Effect.gen(function* () {
       const server = yield* legacy({ "tools/call": (hit) => hit.result(said(String(sessionOf(hit)))) })
