@@ -5,7 +5,7 @@ import type { JsonObject } from "../internal/Json.ts"
 import type { Description } from "../protocol/Description.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import type { NoticeData } from "../protocol/Notice.ts"
-import type { InputFailed, RequestError } from "../protocol/RequestError.ts"
+import type { InputFailed, Outcome, RequestError } from "../protocol/RequestError.ts"
 import { InvalidResult, ServerError } from "../protocol/RequestError.ts"
 import type { Tool } from "../protocol/Wire.ts"
 import type { Call } from "../rpc/Call.ts"
@@ -79,8 +79,13 @@ export interface EraDeps {
 }
 
 /** A server's JSON-RPC error as a typed one. */
-export const serverError = (peer: string, method: string, error: JsonRpc.ErrorObject): ServerError =>
-  new ServerError({ peer, method, code: error.code, detail: JsonRpc.detailOf(error), data: error.data })
+export const serverError = (
+  peer: string,
+  method: string,
+  error: JsonRpc.ErrorObject,
+  known?: { outcome: Outcome }
+): ServerError =>
+  new ServerError({ peer, method, code: error.code, detail: JsonRpc.detailOf(error), data: error.data, ...known })
 
 /** The result in a reply, or the error in it. */
 export const unwrap = (

@@ -124,9 +124,9 @@ export const make = (deps: Era.EraDeps, discovered: Probe.Discovered): Era.Era =
     return Effect.flatMap(rpc.request(exchange), (reply) => {
       const error = JsonRpc.errorOf(reply)
       // What the gateway's client lacks is for that client to hear, in the server's own words.
-      const isPassedOn =
-        error?.code === JsonRpc.Code.missingClientCapability && exchange.interactive && exchange.call.relay
-      const verdict = error && !isPassedOn ? Probe.classifyError(settings, error) : undefined
+      if (error?.code === JsonRpc.Code.missingClientCapability && exchange.interactive && exchange.call.relay)
+        return Effect.fail(Era.serverError(peer, exchange.method, error, { outcome: "refused" }))
+      const verdict = error && Probe.classifyError(settings, error)
       if (verdict?._tag !== "Refused") return Effect.flatMapEager(Era.unwrap(peer, exchange.method, reply), next)
       return mayRetry && adaptTo(verdict) ? send(build, next, false) : Effect.fail(verdict.error)
     })

@@ -1,10 +1,11 @@
-/** What a client is told when the host fails a request. A server's own error passes as it is. */
+/** What a client is told when the host fails a request. A server's own error passes, unless its code would mislead. */
 import * as Effect from "effect/Effect"
 import * as Explanation from "../ai/Explanation.ts"
 import * as ExactJson from "../internal/ExactJson.ts"
 import * as Json from "../internal/Json.ts"
 import { excerpt, sentences } from "../internal/Text.ts"
 import { Code, isModernCode } from "../protocol/JsonRpc.ts"
+import { isRefusal, type ServerError, withEarlierOutcome } from "../protocol/RequestError.ts"
 import { UnknownPrompt, UnknownTool } from "../protocol/RoutingError.ts"
 import * as ErrorReply from "./ErrorReply.ts"
 import type { Failure, Request, Served } from "./Request.ts"
@@ -64,12 +65,30 @@ export const resourceNotFound = (
     data: data === undefined || Json.isObject(data) ? { ...data, uri: params.uri } : data
   })
 
+const isLaterRound = ({ params }: Request): boolean =>
+  params.requestState !== undefined || params.inputResponses !== undefined
+
+/** A server has had the earlier rounds, even if this one finds no way to it. */
+const coverAllRounds = (request: Request, error: Failure): Failure =>
+  isLaterRound(request) ? withEarlierOutcome("may-have-run", error) : error
+
+/** Whether a client would take a server's code to mean that nothing ran, and so might send the request again. */
+const wouldMislead = (request: Request, { method, code, outcome }: ServerError): boolean => {
+  if (outcome !== "may-have-run" || method !== request.method) return false
+  if (request.profile.era === "legacy") return isRefusal(method, code)
+  // This client knows that it has had a round, and still has to hear what it lacks.
+  if (isLaterRound(request)) return isModernCode(code) && code !== Code.missingClientCapability
+  return isModernCode(code) || isRefusal(method, code)
+}
+
 /** A failure as a JSON-RPC error. */
-export const toErrorReply = (request: Request, error: Failure): ErrorReply.ErrorReply => {
+export const toErrorReply = (request: Request, failure: Failure): ErrorReply.ErrorReply => {
+  const error = coverAllRounds(request, failure)
   if (error._tag === "ErrorReply") return error
   if (error._tag === "ResourceNotFound") return resourceNotFound(request, error.detail, error.data)
   if (error._tag === "ServerError") {
-    const { code, detail: message, data } = error
+    const { detail: message, data } = error
+    const code = wouldMislead(request, error) ? Code.internalError : error.code
     if (request.profile.era === "legacy") return ErrorReply.make({ code, message, data })
     const isLegacyOnly = code === Code.legacyResourceNotFound || code === Code.urlElicitationRequired
     const own = isLegacyOnly ? Code.invalidParams : code
@@ -82,7 +101,8 @@ export const toErrorReply = (request: Request, error: Failure): ErrorReply.Error
 }
 
 /** A tool call's failure as a result, which its model gets to read, unless the protocol has an error for it. */
-export const toToolResult = (request: Request, error: Failure): Served => {
+export const toToolResult = (request: Request, failure: Failure): Served => {
+  const error = coverAllRounds(request, failure)
   if (error._tag === "ErrorReply" || error._tag === "ServerError" || error._tag === "MissingCapability")
     return Effect.fail(error)
   if (aboutParams.has(error._tag) && error.outcome !== "may-have-run") return Effect.fail(error)

@@ -31,7 +31,7 @@ const conclude = <E extends AttemptError>(
   { method, effect, lost }: Replay.State,
   error: E
 ): E | PeerUnavailable | OutcomeUnknown | RequestTimeout => {
-  if (call.task !== undefined) return TaskCall.conclude(call, call.task, error)
+  if (call.task !== undefined) return Call.coverAllTries(call, TaskCall.conclude(call, call.task, error))
   const { peer } = call
   const isTransport = error instanceof TransportError
   const outcome = "outcome" in error ? error.outcome : "not-sent"

@@ -199,8 +199,8 @@ export class MissingCapability extends Schema.TaggedError<MissingCapability>()("
 const refusals: ReadonlySet<number> = new Set([Code.parseError, Code.invalidRequest, Code.methodNotFound])
 const harmless = /^(tools\/list$|(server|prompts|resources|completion|subscriptions|logging)\/)/
 
-/** The official SDKs also say "invalid params" of a tool that has run and returned something malformed. */
-const isRefusal = (method: string, code: number): boolean =>
+/** Whether a code says that nothing ran. The official SDKs also say "invalid params" of a tool's malformed result. */
+export const isRefusal = (method: string, code: number): boolean =>
   refusals.has(code) || (code === Code.invalidParams && harmless.test(method))
 
 /** The server answered with a JSON-RPC error. */

@@ -58,9 +58,9 @@ export class UncertainName extends Schema.TaggedError<UncertainName>()("Uncertai
   /** The address of the first known item of that name. */
   address: Schema.String,
   /** The peers that come first and have no known list. */
-  unlisted: Schema.Array(Schema.String)
+  unlisted: Schema.Array(Schema.String),
+  outcome: outcomeField("not-sent")
 }) {
-  readonly outcome: Outcome = "not-sent"
   override get message(): string {
     return `The ${this.list} of ${some(this.unlisted, quote)} could not be listed, and might include the name ${quote(this.requested)}. Nothing was sent. To mean the one that is listed, use its address: ${quote(this.address)}.`
   }

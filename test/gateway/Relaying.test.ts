@@ -48,6 +48,18 @@ describe.each(pairings)("a $client client and a $server server", ({ client: era,
     })
   )
 
+  it.effect("get no code that denies the run of a tool that has been a task", () =>
+    Effect.gen(function* () {
+      const failing = Reply.task({ result: Reply.error(-32601, "No luck") })
+      const tool = { name: "echo", inputSchema: { type: "object" }, execution: { taskSupport: "required" } }
+      const { client } = yield* open({ tasks: true, tools: [tool], on: { "tools/call": failing } })
+      const id = yield* client.begin("tools/call", { name: "echo" })
+      for (let second = 0; second < 60; second++) yield* advance("1 second")
+      // A modern server makes no task for a modern client that has not declared them.
+      expect(client.replyTo(id).error.code).toBe(era === "modern" && server === "modern" ? -32021 : -32603)
+    })
+  )
+
   it.effect("pass on progress under the client's token, and logs at its level", () =>
     Effect.gen(function* () {
       const call = ({ progress, notify }) =>
@@ -351,5 +363,27 @@ it.effect("a name stays with its server in a later run that declares other capab
       yield* owner(peers),
       yield* Effect.provide(owner(peers), Gateway.layerInput)
     ]).toEqual(["b", "b", "b"])
+  })
+)
+
+it.effect.each([-32020, -32021, -32022])("a legacy tool's error %i is no refusal to a modern client", (code) =>
+  Effect.gen(function* () {
+    const on = { "tools/call": Reply.error(code, "No luck") }
+    const { host } = yield* hostBehind({ p: { era: "legacy", tools: ["echo"], on } })
+    const client = yield* connect(host, "modern")
+    expect((yield* client.call("echo")).error).toEqual({ code: -32603, message: "No luck" })
+  })
+)
+
+it.effect("a later round whose server has been removed may have run", () =>
+  Effect.gen(function* () {
+    const { host } = yield* hostBehind({ p: { era: "modern", tools: ["echo"] } })
+    const client = yield* connect(host, "modern")
+    yield* client.result("tools/list")
+    yield* host.removePeer("p")
+    expect(yield* client.call("echo", {}, { requestState: "earlier" })).toMatchObject({
+      isError: true,
+      _meta: details("PeerUnavailable", "may-have-run")
+    })
   })
 )
