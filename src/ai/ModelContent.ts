@@ -109,7 +109,7 @@ const structuredText = ({ content, structuredContent }: Wire.CallToolResult): st
 const fullLine = "[A-Za-z0-9+/]{64}(?:[A-Za-z0-9+/]{12})?"
 const lineBreak = String.raw`(?:\r?\n|(?:\\r)?\\n) *`
 /** A short line with no padding may be a word, and so is never taken for the last one. */
-const lastLine = String.raw`(?:${fullLine}|[A-Za-z0-9+/]{1,75}=+)(?![^\r\n"\\])`
+const lastLine = String.raw`(?:${fullLine}|(?:[A-Za-z0-9+/]{4}){0,18}[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=)(?![^\r\n"\\])`
 /** Lines as MIME and PEM wrap them, also indented or within JSON text. Without a bound, megabytes overflow the stack. */
 const wrappedRun = new RegExp(
   String.raw`(?:(?<![A-Za-z0-9+/\\])|(?<=\\n))(?:${fullLine}${lineBreak}){1,10000}${lastLine}`,
@@ -122,11 +122,11 @@ const base64Run = /(?<=;base64,)[A-Za-z0-9+/]+=*|(?<![A-Za-z0-9+/])[A-Za-z0-9+/]
 /** A run that lacks digits or either case is more likely hexadecimal, or a sequence such as a gene's. */
 const omitIfLong = (run: string, at: number, whole: string): string => {
   if (run.length < minBase64Length) return run
-  const signs = run.replace(/\\(?:[rn]|u002B)/g, "")
-  if (![/[a-z]/, /[A-Z]/, /\d/].every((kind) => kind.test(signs))) return run
   // In JSON text, the run's first characters may be the end of an escape.
   const [escape = ""] = (whole[at - 1] === "\\" && /^(?:[bfnrt/]|u[\dA-Fa-f]{4})/.exec(run)) || []
-  return escape + omitted(run.slice(escape.length))
+  const rest = run.slice(escape.length)
+  const signs = rest.replace(/\\(?:[rn]|u002B)/g, "")
+  return [/[a-z]/, /[A-Z]/, /\d/].every((kind) => kind.test(signs)) ? escape + omitted(rest) : run
 }
 
 const sampleLength = minBase64Length / 2

@@ -65,8 +65,8 @@ export const resourceNotFound = (
     data: data === undefined || Json.isObject(data) ? { ...data, uri: params.uri } : data
   })
 
-const isLaterRound = ({ params }: Request): boolean =>
-  params.requestState !== undefined || params.inputResponses !== undefined
+const isLaterRound = ({ profile, method, params }: Request): boolean =>
+  profile.era === "modern" && method !== "tasks/update" && (params.requestState ?? params.inputResponses) !== undefined
 
 /** A server has had the earlier rounds, even if this one finds no way to it. */
 const coverAllRounds = (request: Request, error: Failure): Failure =>

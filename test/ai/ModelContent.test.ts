@@ -77,6 +77,8 @@ describe("ModelContent", () => {
 
   it.each([
     ["a word on the next line", `${wrapped}\nDENIED\nmore`, "…\nDENIED\nmore"],
+    ["a setting on the next line", `${wrapped}\nPASSWORD=\n`, "…\nPASSWORD=\n"],
+    ["hexadecimal after an escape", `\\n${"A1".repeat(3000)} ${run}`, `\\n${"A1".repeat(3000)} …`],
     ["a number on the next line", `${wrapped}\n4711\n`, "…\n4711\n"],
     ["the line break after it", `${wrapped}\nTotal due 500`, "…\nTotal due 500"],
     ["what is around indented lines", `key: |\n  ${wrapped.replaceAll("\n", "\n  ")}\nnext: 1`, "key: |\n  …\nnext: 1"],

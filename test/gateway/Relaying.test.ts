@@ -387,3 +387,10 @@ it.effect("a later round whose server has been removed may have run", () =>
     })
   })
 )
+
+it.effect("a legacy client has no rounds, whatever its request holds", () =>
+  Effect.gen(function* () {
+    const client = yield* connect((yield* hostBehind({ p: { tools: ["echo"] } })).host, "legacy")
+    expect((yield* client.call("other", {}, { inputResponses: {} })).error.code).toBe(-32602)
+  })
+)

@@ -44,6 +44,7 @@ export const locationOf = (response: HttpClientResponse): URL | undefined => {
   return location !== undefined && URL.canParse(location, base) ? new URL(location, base) : undefined
 }
 
+const mayLeadToAnotherTry: ReadonlySet<number> = new Set([307, 308, 401, 403])
 const maxRedirects = 5
 /** A server chooses its session id, its cookies and its URL, and each part of them costs a search of the error. */
 const maxSecretParts = 48
@@ -147,7 +148,7 @@ export class Endpoint {
         onSuccess: (response) => {
           const { status, headers } = response
           const id = request.message?.id
-          if (id !== undefined && status >= 300) this.receiver.seen(id)
+          if (id !== undefined && mayLeadToAnotherTry.has(status)) this.receiver.seen(id)
           if (this.#cookies !== undefined && headers["set-cookie"] !== undefined)
             this.#cookies = CookieJar.store(this.#cookies, response, this.#fibers.now())
           if (status === 401 || status === 403) {

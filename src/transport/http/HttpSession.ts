@@ -26,11 +26,9 @@ type OnEvent = (event: Sse.AnyEvent) => void
 const notifyTimeoutSeconds = 30
 const deleteTimeout = "2 seconds"
 
-/** The codes that the official SDKs and their examples give for a session that they do not know. */
-const sessionCodes: ReadonlySet<number> = new Set([-32000, -32001, Code.invalidRequest])
-
+/** Whether an error can be the refusal of an unknown session. A tool may speak of other sessions, such as a browser's. */
 const isAboutSession = ({ code, detail }: HttpReply.Refusal): boolean =>
-  sessionCodes.has(code) && /session/i.test(detail)
+  code === Code.invalidRequest || /^(?:not found\W+)?(?:(?:unknown|invalid|expired) )?(?:mcp )?session/i.test(detail)
 
 /** The legacy side of a connection. Its first message is `initialize`. */
 export class HttpSession implements Resumption.Session {
@@ -128,12 +126,20 @@ export class HttpSession implements Resumption.Session {
       const error = this.expiry(response)
       // A 400 may be about the request itself, so it is delivered as it is, and the request is not sent again.
       if (error?.status !== 404) return Resumption.readResponse(this, response, id, onEvent)
-      // Some servers put this status on the error of a request that they have run.
-      return Effect.flatMap(HttpReply.readRefusal(endpoint, response), (refusal) =>
-        refusal?.id === id && !isAboutSession(refusal)
-          ? Effect.sync(() => endpoint.receiver.message(refusal.text, id))
-          : Effect.fail(error)
-      )
+      return this.#readNotFound(response, id, error)
+    })
+  }
+
+  /** A 404 is an expiry, but some servers also put it on the error of a request that they have run. */
+  #readNotFound(response: HttpClientResponse, id: number, expiry: TransportError): Exchange {
+    const reading = Effect.timeoutOrElse(HttpReply.readRefusal(this.endpoint, response), {
+      duration: "1 second",
+      orElse: () => Effect.undefined
+    })
+    return Effect.flatMap(reading, (refusal) => {
+      if (refusal?.id !== id || isAboutSession(refusal)) return Effect.fail(expiry)
+      this.#isExpired = false
+      return Effect.sync(() => this.endpoint.receiver.message(refusal.text, id))
     })
   }
 

@@ -90,9 +90,11 @@ describe.each(clients)("a legacy session through %s", (_, client) => {
   )
 
   it.live.each([
-    [{ code: -32603, message: "No such browser session" }, "ServerError"],
-    [{ code: -32000, message: "No such invoice" }, "ServerError"],
+    [{ code: -32603, message: "No such invoice" }, "ServerError"],
+    [{ code: -32000, message: "No such browser session" }, "ServerError"],
     [{ code: -32001, message: "Session not found" }, "sent again"],
+    [{ code: -32602, message: "Unknown session" }, "sent again"],
+    [{ code: -32600, message: "Not Found" }, "sent again"],
     [{ code: -32603, message: "Not found", id: null }, "sent again"]
   ])("a 404 with the error %j is %s", ([{ code, ...more }, end]) =>
     Effect.gen(function* () {
@@ -102,6 +104,15 @@ describe.each(clients)("a legacy session through %s", (_, client) => {
       expect(result.failure?._tag ?? "sent again").toBe(end)
       expect(server.hits("tools/call")).toHaveLength(end === "sent again" ? 2 : 1)
       expect(yield* host.callTool("echo", { text: "next" })).toEqual(said("next"))
+      if (end === "ServerError") expect(sessionOf(yield* server.hit("DELETE"))).toBe("session-1")
+    })
+  )
+
+  it.live("a 404 whose body never ends is an expiry", () =>
+    Effect.gen(function* () {
+      const stall = (hit) => hit.response.writeHead(404).write("Not")
+      const server = yield* legacy({ "tools/call": (hit, n) => (n === 1 ? stall(hit) : hit.usual()) })
+      expect(yield* (yield* hostFor(server, allowed)).callTool("echo", { text: "hi" })).toEqual(said("hi"))
     })
   )
 
