@@ -1,8 +1,9 @@
 import { describe, expect, it } from "@effect/vitest"
-import { Effect, Layer, Redacted, Schema } from "effect"
+import { Effect, Layer, Redacted, Schedule, Schema } from "effect"
 import { Auth, Input, McpHost, Peer, Policy } from "effect-mcp-host"
 import { Reply, ScriptedServer } from "effect-mcp-host/testing"
 import { type Hit, said, site, through } from "../fixtures/http/Site.ts"
+import { recording } from "../testing/recorded.ts"
 import { form } from "./world.ts"
 
 const { connect, hostFor } = through()
@@ -50,6 +51,22 @@ describe.each(Object.entries(refusals))("after %s, a second try that is never se
         Array(2).fill({ _tag: refusal.tag ?? "PeerUnavailable", outcome: "refused" })
       )
       expect(server.hits("tools/call")).toHaveLength(1)
+    })
+  )
+
+  it.live("is refused in the replay of a recording", () =>
+    Effect.gen(function* () {
+      const { url } = yield* refusingOnce(refusal)
+      const peers = {
+        site: Peer.http({
+          url,
+          ...options(),
+          replaySchedule: Schedule.recurs(1),
+          discoverySchedule: Schedule.recurs(0)
+        })
+      }
+      const outcome = (host) => Effect.map(Effect.flip(host.callTool("site/echo")), (error) => error.outcome)
+      expect(yield* Effect.promise(() => recording().both(peers, outcome))).toBe("refused")
     })
   )
 

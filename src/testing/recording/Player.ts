@@ -130,6 +130,7 @@ class Player {
       else if ("question" in event) this.#send(id, { ...event.question, id: `${id}.${event.number}` })
       else if ("withdrawn" in event)
         this.#send(id, { method: "notifications/cancelled", params: { requestId: `${id}.${event.withdrawn}` } })
+      else if ("seen" in event) receiver.seen(id)
       else if ("failed" in event) receiver.failed(id, RecordingFile.readFailure(event.failed, receiver.peer))
       else if ("retired" in event) receiver.retired(RecordingFile.readEnd(event.retired, receiver.peer))
       else if ("closed" in event) receiver.closed(RecordingFile.readEnd(event.closed, receiver.peer))

@@ -34,6 +34,8 @@ class Recorder {
   #latest: Entry | undefined
   /** The listing of each feature that was answered since then. */
   readonly #listings = new Map<string, Entry>()
+  /** The requests that the transport tries again by itself. That is stored only where it changes the outcome. */
+  readonly #seen = new Set<number>()
   #isOver = false
 
   constructor(transcript: Transcript, receiver: Receiver) {
@@ -67,13 +69,18 @@ class Recorder {
     }
   }
 
+  seen(id: number): void {
+    this.#seen.add(id)
+  }
+
   failed(id: number, error: RecordingFile.Failure): void {
     const entry = this.#open.get(id)
     if (entry === undefined || this.#isOver || entry.events.some(RecordingFile.isOutcome)) return
     if (error._tag !== "RequestTimeout" || !Requests.isNegotiation(entry.request.method)) this.#open.delete(id)
     // When an open subscription ends is a matter of time, which a recording does not have.
-    if (!entry.events.some(RecordingFile.isAcknowledgement))
-      entry.events.push({ failed: RecordingFile.storeError(error) })
+    if (entry.events.some(RecordingFile.isAcknowledgement)) return
+    if (this.#seen.has(id) && error.outcome === "not-sent") entry.events.push({ seen: true })
+    entry.events.push({ failed: RecordingFile.storeError(error) })
   }
 
   retired(error: DeliveryError): void {
@@ -194,6 +201,10 @@ export const connect =
         failed: (id, error) => {
           recorder.failed(id, error)
           receiver.failed(id, error)
+        },
+        seen: (id) => {
+          recorder.seen(id)
+          receiver.seen(id)
         },
         retired: (error) => {
           recorder.retired(error)

@@ -63,6 +63,8 @@ export type Event =
   | { readonly answer: JsonObject; readonly number: number }
   /** The server has cancelled the question with this number. */
   | { readonly withdrawn: number }
+  /** The server turned the request down, and the next try of it, which the transport made by itself, was not sent. */
+  | { readonly seen: true }
   | { readonly failed: JsonObject }
   | { readonly retired: JsonObject }
   | { readonly closed: JsonObject }
@@ -75,6 +77,7 @@ const kinds = {
   question: optional(Message),
   answer: optional(AnyObject),
   withdrawn: optional(Schema.Int),
+  seen: optional(Schema.Literal(true)),
   failed: optional(storedError(Failure)),
   retired: optional(storedError(DeliveryError)),
   closed: optional(storedError(DeliveryError))

@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import type * as Sse from "effect/encoding/Sse"
 import type { HttpClientResponse } from "effect/http/HttpClientResponse"
 import * as HttpStatus from "../../core/HttpStatus.ts"
-import { Code, isModernCode } from "../../protocol/JsonRpc.ts"
+import { isModernCode, serializeMessage } from "../../protocol/JsonRpc.ts"
 import type { DeliveryError } from "../../protocol/RequestError.ts"
 import { TransportError } from "../../protocol/RequestError.ts"
 import type { Outgoing } from "../Transport.ts"
@@ -26,9 +26,7 @@ type OnEvent = (event: Sse.AnyEvent) => void
 const notifyTimeoutSeconds = 30
 const deleteTimeout = "2 seconds"
 
-/** Whether an error can be the refusal of an unknown session. A tool may speak of other sessions, such as a browser's. */
-const isAboutSession = ({ code, detail }: HttpReply.Refusal): boolean =>
-  code === Code.invalidRequest || /^(?:not found\W+)?(?:(?:unknown|invalid|expired) )?(?:mcp )?session/i.test(detail)
+const unlessSlow = Effect.timeoutOrElse({ duration: "1 second", orElse: () => Effect.undefined })
 
 /** The legacy side of a connection. Its first message is `initialize`. */
 export class HttpSession implements Resumption.Session {
@@ -130,17 +128,33 @@ export class HttpSession implements Resumption.Session {
     })
   }
 
-  /** A 404 is an expiry, but some servers also put it on the error of a request that they have run. */
+  /**
+   * A 404 is an expiry, but some servers also put it on the error of a request that they have run. A server that has
+   * forgotten the session gives a ping the same error.
+   */
   #readNotFound(response: HttpClientResponse, id: number, expiry: TransportError): Exchange {
-    const reading = Effect.timeoutOrElse(HttpReply.readRefusal(this.endpoint, response), {
-      duration: "1 second",
-      orElse: () => Effect.undefined
-    })
-    return Effect.flatMap(reading, (refusal) => {
-      if (refusal?.id !== id || isAboutSession(refusal)) return Effect.fail(expiry)
+    const { endpoint } = this
+    return Effect.gen({ self: this }, function* () {
+      const refusal = yield* unlessSlow(HttpReply.readRefusal(endpoint, response))
+      if (refusal?.id !== id) return yield* expiry
+      const pingRefusal = yield* unlessSlow(this.#ping(`after-${id}`))
+      if (pingRefusal?.code === refusal.code) return yield* expiry
       this.#isExpired = false
-      return Effect.sync(() => this.endpoint.receiver.message(refusal.text, id))
+      return endpoint.receiver.message(refusal.text, id)
     })
+  }
+
+  /** Gives the error that a ping gets under a 404, if it gets one. */
+  #ping(id: string): Effect.Effect<HttpReply.Refusal | undefined> {
+    const { endpoint } = this
+    return this.#post({ text: serializeMessage({ id, method: "ping" }), method: "ping" }).pipe(
+      Effect.flatMap((response) =>
+        response.status === 404
+          ? HttpReply.readRefusal(endpoint, response)
+          : Effect.as(endpoint.discard(response), undefined)
+      ),
+      Effect.orElseSucceed(() => undefined)
+    )
   }
 
   #initialize(message: Outgoing, id: number, onEvent: OnEvent): Exchange {

@@ -89,22 +89,35 @@ describe.each(clients)("a legacy session through %s", (_, client) => {
     })
   )
 
+  const lost = (hit) => hit.error(404, -32001, { message: "Session not found" })
+
   it.live.each([
-    [{ code: -32603, message: "No such invoice" }, "ServerError"],
-    [{ code: -32000, message: "No such browser session" }, "ServerError"],
-    [{ code: -32001, message: "Session not found" }, "sent again"],
-    [{ code: -32602, message: "Unknown session" }, "sent again"],
-    [{ code: -32600, message: "Not Found" }, "sent again"],
-    [{ code: -32603, message: "Not found", id: null }, "sent again"]
-  ])("a 404 with the error %j is %s", ([{ code, ...more }, end]) =>
+    ["is answered", (hit) => hit.usual()],
+    ["is unknown to the server", (hit) => hit.error(404, -32601)],
+    ["meets an outage", (hit) => hit.status(503)],
+    ["is cut", (hit) => hit.cut()],
+    ["is not answered", () => {}]
+  ])("a call's own error under a 404 is its answer if a ping %s", ([, ping]) =>
     Effect.gen(function* () {
-      const server = yield* legacy({ "tools/call": (hit, n) => (n === 1 ? hit.error(404, code, more) : hit.usual()) })
+      const server = yield* legacy({ ping, "tools/call": (hit, n) => (n === 1 ? lost(hit) : hit.usual()) })
       const host = yield* hostFor(server, allowed)
-      const result = yield* Effect.result(host.callTool("echo"))
-      expect(result.failure?._tag ?? "sent again").toBe(end)
-      expect(server.hits("tools/call")).toHaveLength(end === "sent again" ? 2 : 1)
+      expect(yield* Effect.flip(host.callTool("echo"))).toMatchObject({ _tag: "ServerError", code: -32001 })
+      expect(server.hits("tools/call")).toHaveLength(1)
+      expect(server.hits("ping").map(sessionOf)).toEqual(["session-1"])
       expect(yield* host.callTool("echo", { text: "next" })).toEqual(said("next"))
-      if (end === "ServerError") expect(sessionOf(yield* server.hit("DELETE"))).toBe("session-1")
+      expect(sessionOf(yield* server.hit("DELETE"))).toBe("session-1")
+    })
+  )
+
+  it.live.each([
+    ["that a ping gets too", lost, 1],
+    ["without the call's id", (hit) => hit.error(404, -32603, { id: null }), 0]
+  ])("a 404 with an error %s is an expiry", ([, refuse, pings]) =>
+    Effect.gen(function* () {
+      const server = yield* legacy({ ping: refuse, "tools/call": (hit, n) => (n === 1 ? refuse(hit) : hit.usual()) })
+      expect(yield* (yield* hostFor(server, allowed)).callTool("echo", { text: "hi" })).toEqual(said("hi"))
+      expect(server.hits("tools/call").map(sessionOf)).toEqual(["session-1", "session-2"])
+      expect(server.hits("ping")).toHaveLength(pings)
     })
   )
 
