@@ -83,7 +83,7 @@ export class TransportError extends Schema.TaggedError<TransportError>()("Transp
     const remedy = {
       "cannot-start": "Check its command and working folder.",
       unreachable: "Check that it is running and that its address is right.",
-      busy: "Try again later.",
+      busy: this.outcome === "may-have-run" ? "It is busy or down." : "Try again later.",
       status: "Check its URL, and the server's log.",
       closed: "Check the server's log.",
       empty: "Check its URL, and the server's log.",

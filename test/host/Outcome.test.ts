@@ -147,6 +147,7 @@ describe.each([
       const decoded = Schema.decodeSync(codec)(Schema.encodeSync(codec)(error))
       expect([error, decoded]).toMatchObject(Array(2).fill({ _tag, outcome: "may-have-run" }))
       expect([decoded.message, decoded.cause]).toEqual([error.message, undefined])
+      expect(error.message).not.toMatch(/try again/i)
     })
   )
 
