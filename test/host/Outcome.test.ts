@@ -10,7 +10,7 @@ const { connect, hostFor } = through()
 
 /** Each way in which a server turns a request down that the client then sends again. */
 const refusals = {
-  "an expired session": { era: "legacy", refuse: (hit: Hit) => hit.status(404) },
+  "an expired session": { era: "legacy", last: "ping", refuse: (hit: Hit) => hit.status(404) },
   "a refused token": { era: "modern", refuse: (hit: Hit) => hit.status(401) },
   "a redirect": { era: "modern", refuse: (hit: Hit) => hit.status(307, "", { location: "/moved" }) },
   "a refused revision": {
@@ -22,14 +22,14 @@ const refusals = {
 }
 
 /** A server that stops listening as it refuses a call. No socket is used twice, so the next try cannot be sent. */
-const refusingOnce = ({ era, refuse }) =>
+const refusingOnce = ({ era, refuse, last = "tools/call" }) =>
   site({
     era,
     on: {
       "*": (hit) => {
         hit.response.setHeader("connection", "close")
-        if (hit.what !== "tools/call") return hit.usual()
-        hit.response.socket.server.close()
+        if (hit.what !== "tools/call" && hit.what !== last) return hit.usual()
+        if (hit.what === last) hit.response.socket.server.close()
         refuse(hit)
       }
     }
@@ -92,11 +92,29 @@ it.live("the error names what ended the last try, and the next call is not sent"
   })
 )
 
+it.live("calls in flight that meet an expiry and then an outage replay as they were recorded", () =>
+  Effect.gen(function* () {
+    const server = yield* site({ era: "legacy" })
+    server.on["tools/call"] = (hit) => {
+      server.sessions.clear()
+      server.on["server/discover"] = (probe) => probe.status(503)
+      hit.usual()
+    }
+    const peers = { site: Peer.http({ url: server.url, allowLegacy: true, discoverySchedule: Schedule.recurs(0) }) }
+    const calls = (host) =>
+      Effect.forEach(["a", "b", "c"], (text) => Effect.flip(host.callTool("site/echo", { text })), { concurrency: 3 })
+    const ends = (host) => Effect.map(calls(host), (errors) => errors.map(({ _tag, outcome }) => [_tag, outcome]))
+    expect(yield* Effect.promise(() => recording().both(peers, ends))).toEqual(
+      Array(3).fill(["PeerUnavailable", "refused"])
+    )
+  })
+)
+
 it.live("a tool that is gone or denied in the session after an expired one is refused", () =>
   Effect.gen(function* () {
     const callWith = Effect.fnUntraced(function* (tools) {
       const server = yield* site({ era: "legacy" })
-      server.on["tools/call"] = (hit) => ((server.tools = tools), hit.status(404))
+      server.on["tools/call"] = (hit) => ((server.tools = tools), server.sessions.clear(), hit.usual())
       const policy = Policy.layer({
         decide: ({ tool }) => Effect.succeed(tool.description ? Policy.deny("it has changed") : Policy.allow)
       })

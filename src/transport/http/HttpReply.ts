@@ -131,6 +131,7 @@ export interface Refusal {
   /** The id of our request, if it names one. */
   readonly id: number | undefined
   readonly code: number
+  readonly detail: string
 }
 
 /** The body of a failed response, if that is a JSON-RPC error from the server itself. */
@@ -146,7 +147,7 @@ export const readRefusal = Effect.fnUntraced(function* (
   if (message?._tag !== "Reply") return undefined
   const error = JsonRpc.errorOf(message.reply)
   const id = JsonRpc.ownId(message.reply.id)
-  return error && { text: message.text, id, code: error.code }
+  return error && { text: message.text, id, code: error.code, detail: JsonRpc.detailOf(error) }
 })
 
 /** Reads a response to its end, and hands what it holds to the receiver. */

@@ -4,9 +4,9 @@ import * as Effect from "effect/Effect"
 import type * as Sse from "effect/encoding/Sse"
 import type { HttpClientResponse } from "effect/http/HttpClientResponse"
 import * as HttpStatus from "../../core/HttpStatus.ts"
-import { isModernCode, serializeMessage } from "../../protocol/JsonRpc.ts"
+import { isModernCode } from "../../protocol/JsonRpc.ts"
 import type { DeliveryError } from "../../protocol/RequestError.ts"
-import { TransportError } from "../../protocol/RequestError.ts"
+import { TransportError, withEarlierOutcome } from "../../protocol/RequestError.ts"
 import type { Outgoing } from "../Transport.ts"
 import type * as Authorizer from "./Authorizer.ts"
 import * as HttpEndpoint from "./HttpEndpoint.ts"
@@ -15,6 +15,7 @@ import { HttpOutbox } from "./HttpOutbox.ts"
 import * as HttpReply from "./HttpReply.ts"
 import * as HttpSse from "./HttpSse.ts"
 import * as Resumption from "./Resumption.ts"
+import * as SessionCheck from "./SessionCheck.ts"
 
 /** Sends a request and reads its response. Gives `elsewhere` if the reply will come on another stream. */
 export type Exchange = Effect.Effect<"elsewhere" | void, DeliveryError>
@@ -25,8 +26,7 @@ type OnEvent = (event: Sse.AnyEvent) => void
 /** Notifications and replies have no caller whose deadline would end them. */
 const notifyTimeoutSeconds = 30
 const deleteTimeout = "2 seconds"
-
-const unlessSlow = Effect.timeoutOrElse({ duration: "1 second", orElse: () => Effect.undefined })
+const refusalTimeout = "1 second"
 
 /** The legacy side of a connection. Its first message is `initialize`. */
 export class HttpSession implements Resumption.Session {
@@ -94,9 +94,16 @@ export class HttpSession implements Resumption.Session {
     return this.#send({ method: "GET", headers })
   }
 
+  expiry(response: HttpClientResponse): TransportError | undefined {
+    return this.#mayBeExpiry(response) ? this.#retire(response) : undefined
+  }
+
   /** The specification says 404 for this, and the official SDK's example servers, which are widely copied, say 400. */
-  expiry({ status }: HttpClientResponse): TransportError | undefined {
-    if ((status !== 404 && status !== 400) || !("mcp-session-id" in this.#headers)) return undefined
+  #mayBeExpiry({ status }: HttpClientResponse): boolean {
+    return (status === 404 || status === 400) && "mcp-session-id" in this.#headers
+  }
+
+  #retire({ status }: HttpClientResponse): TransportError {
     const { receiver } = this.endpoint
     const detail = "forgot its session"
     const error = new TransportError({ peer: receiver.peer, reason: "expired", outcome: "refused", detail, status })
@@ -121,40 +128,35 @@ export class HttpSession implements Resumption.Session {
     return Effect.flatMap(this.#post(message), (response) => {
       if (this.#sseUrl !== undefined)
         return Effect.as(HttpReply.deliver(endpoint, response, HttpReply.isOk(response) ? undefined : id), "elsewhere")
-      const error = this.expiry(response)
-      // A 400 may be about the request itself, so it is delivered as it is, and the request is not sent again.
-      if (error?.status !== 404) return Resumption.readResponse(this, response, id, onEvent)
-      return this.#readNotFound(response, id, error)
+      return this.#mayBeExpiry(response)
+        ? this.#readRefusal(response, id)
+        : Resumption.readResponse(this, response, id, onEvent)
     })
   }
 
-  /**
-   * A 404 is an expiry, but some servers also put it on the error of a request that they have run. A server that has
-   * forgotten the session gives a ping the same error.
-   */
-  #readNotFound(response: HttpClientResponse, id: number, expiry: TransportError): Exchange {
+  /** Some servers also put these statuses on the error of a request that they have run. A ping tells which it is. */
+  #readRefusal(response: HttpClientResponse, id: number): Exchange {
     const { endpoint } = this
+    const { receiver } = endpoint
+    const isNotFound = response.status === 404
     return Effect.gen({ self: this }, function* () {
-      const refusal = yield* unlessSlow(HttpReply.readRefusal(endpoint, response))
-      if (refusal?.id !== id) return yield* expiry
-      const pingRefusal = yield* unlessSlow(this.#ping(`after-${id}`))
-      if (pingRefusal?.code === refusal.code) return yield* expiry
-      this.#isExpired = false
-      return endpoint.receiver.message(refusal.text, id)
+      const refusal = yield* Effect.timeoutOrElse(HttpReply.readRefusal(endpoint, response), {
+        duration: refusalTimeout,
+        orElse: () => Effect.undefined
+      })
+      const own = refusal?.id === id ? refusal : undefined
+      const check = SessionCheck.run(endpoint, (ping) => this.#post(ping), id, own)
+      const session = own !== undefined || isNotFound ? yield* check : "unclear"
+      if (own === undefined || session !== "alive") {
+        const expiry = this.#retire(response)
+        // A 400 is never sent again, since the specification does not make it mean that nothing ran.
+        if (isNotFound && session === "forgotten") return yield* expiry
+        this.#isExpired = false
+      }
+      if (refusal !== undefined) return receiver.message(refusal.text, id)
+      const error = yield* Effect.flip(HttpReply.statusError(receiver.peer, response))
+      return yield* isNotFound ? withEarlierOutcome("may-have-run", error) : error
     })
-  }
-
-  /** Gives the error that a ping gets under a 404, if it gets one. */
-  #ping(id: string): Effect.Effect<HttpReply.Refusal | undefined> {
-    const { endpoint } = this
-    return this.#post({ text: serializeMessage({ id, method: "ping" }), method: "ping" }).pipe(
-      Effect.flatMap((response) =>
-        response.status === 404
-          ? HttpReply.readRefusal(endpoint, response)
-          : Effect.as(endpoint.discard(response), undefined)
-      ),
-      Effect.orElseSucceed(() => undefined)
-    )
   }
 
   #initialize(message: Outgoing, id: number, onEvent: OnEvent): Exchange {

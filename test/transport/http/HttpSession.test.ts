@@ -82,7 +82,7 @@ describe.each(clients)("a legacy session through %s", (_, client) => {
 
   it.live("a server that forgets every session fails the call after a few", () =>
     Effect.gen(function* () {
-      const server = yield* legacy({ "tools/call": (hit) => hit.status(404) })
+      const server = yield* legacy({ "tools/call": (hit) => (server.sessions.clear(), hit.usual()) })
       const error = yield* Effect.flip((yield* hostFor(server, allowed)).callTool("echo"))
       expect(error).toMatchObject({ reason: "expired", outcome: "refused" })
       expect(server.hits("tools/call")).toHaveLength(3)
@@ -90,42 +90,71 @@ describe.each(clients)("a legacy session through %s", (_, client) => {
   )
 
   const lost = (hit) => hit.error(404, -32001, { message: "Session not found" })
+  const once = (answer) => (hit, n) => (n === 1 ? answer(hit) : hit.usual())
+  const stall = (hit) => hit.response.writeHead(404).write("Not")
 
   it.live.each([
-    ["is answered", (hit) => hit.usual()],
     ["is unknown to the server", (hit) => hit.error(404, -32601)],
+    ["gets other words", (hit) => hit.error(404, -32001)],
+    ["gets a plain 404", (hit) => hit.status(404)],
     ["meets an outage", (hit) => hit.status(503)],
-    ["is cut", (hit) => hit.cut()],
-    ["is not answered", () => {}]
-  ])("a call's own error under a 404 is its answer if a ping %s", ([, ping]) =>
+    ["is cut", (hit) => hit.cut()]
+  ])("a call's own error under a 404 is its answer, and the session is renewed, if a ping %s", ([, ping]) =>
     Effect.gen(function* () {
-      const server = yield* legacy({ ping, "tools/call": (hit, n) => (n === 1 ? lost(hit) : hit.usual()) })
+      const server = yield* legacy({ ping, "tools/call": once(lost) })
       const host = yield* hostFor(server, allowed)
       expect(yield* Effect.flip(host.callTool("echo"))).toMatchObject({ _tag: "ServerError", code: -32001 })
-      expect(server.hits("tools/call")).toHaveLength(1)
       expect(server.hits("ping").map(sessionOf)).toEqual(["session-1"])
       expect(yield* host.callTool("echo", { text: "next" })).toEqual(said("next"))
+      expect(server.hits("tools/call").map(sessionOf)).toEqual(["session-1", "session-2"])
       expect(sessionOf(yield* server.hit("DELETE"))).toBe("session-1")
     })
   )
 
-  it.live.each([
-    ["that a ping gets too", lost, 1],
-    ["without the call's id", (hit) => hit.error(404, -32603, { id: null }), 0]
-  ])("a 404 with an error %s is an expiry", ([, refuse, pings]) =>
+  it.effect("a ping that is not answered does not keep a call from its error", () =>
     Effect.gen(function* () {
-      const server = yield* legacy({ ping: refuse, "tools/call": (hit, n) => (n === 1 ? refuse(hit) : hit.usual()) })
-      expect(yield* (yield* hostFor(server, allowed)).callTool("echo", { text: "hi" })).toEqual(said("hi"))
-      expect(server.hits("tools/call").map(sessionOf)).toEqual(["session-1", "session-2"])
-      expect(server.hits("ping")).toHaveLength(pings)
+      const server = yield* legacy({ ping: () => {}, "tools/call": lost })
+      const call = yield* Effect.forkChild(Effect.flip((yield* hostFor(server, allowed)).callTool("echo")))
+      yield* real(server.hit("ping"))
+      yield* TestClock.adjust("10 seconds")
+      expect(yield* Fiber.join(call)).toMatchObject({ _tag: "ServerError", outcome: "may-have-run" })
     })
   )
 
-  it.live("a 404 whose body never ends is an expiry", () =>
+  it.live.each([400, 404])("tools' own errors under a %i leave a session that answers pings alone", (status) =>
     Effect.gen(function* () {
-      const stall = (hit) => hit.response.writeHead(404).write("Not")
-      const server = yield* legacy({ "tools/call": (hit, n) => (n === 1 ? stall(hit) : hit.usual()) })
+      const server = yield* legacy({ "tools/call": (hit) => hit.error(status, -32001) })
+      const host = yield* hostFor(server, allowed)
+      for (let n = 0; n < 6; n++) expect((yield* Effect.flip(host.callTool("echo")))._tag).toBe("ServerError")
+      expect(server.hits("tools/call").map(sessionOf)).toEqual(Array(6).fill("session-1"))
+    })
+  )
+
+  it.live.each([
+    ["a page", (hit) => hit.status(404, { detail: "No such room" }), "OutcomeUnknown"],
+    ["a result", (hit) => hit.status(404, hit.reply({ ...said("No"), isError: true })), "OutcomeUnknown"],
+    ["an error without its id", (hit) => hit.error(404, -32603, { id: null }), "ServerError"],
+    ["a body that is cut", (hit) => (stall(hit), hit.cut()), "OutcomeUnknown"]
+  ])("writes that get %s under a 404, in sessions that live on, run once each", ([, answer, _tag]) =>
+    Effect.gen(function* () {
+      const server = yield* legacy({ "tools/call": answer })
+      const host = yield* hostFor(server, allowed)
+      for (let n = 0; n < 6; n++)
+        expect(yield* Effect.flip(host.callTool("echo"))).toMatchObject({ _tag, outcome: "may-have-run" })
+      expect(new Set(server.hits("tools/call").map(sessionOf)).size).toBe(6)
+      expect(server.hits("tools/call")).toHaveLength(6)
+    })
+  )
+
+  it.live.each([
+    ["an error with the request's id", lost],
+    ["an error without it", (hit) => hit.error(404, -32603, { id: null })],
+    ["a body that never ends", stall]
+  ])("a 404 with %s is an expiry if a ping gets it too", ([, refuse]) =>
+    Effect.gen(function* () {
+      const server = yield* legacy({ ping: refuse, "tools/call": once(refuse) })
       expect(yield* (yield* hostFor(server, allowed)).callTool("echo", { text: "hi" })).toEqual(said("hi"))
+      expect(server.hits("tools/call").map(sessionOf)).toEqual(["session-1", "session-2"])
     })
   )
 
