@@ -83,9 +83,14 @@ class Recorder {
     entry.events.push({ failed: RecordingFile.storeError(error) })
   }
 
+  /** It is filed under each call in flight, since on replay any of them may end first. */
   retired(error: DeliveryError): void {
-    if (!this.#isOver)
-      (this.#waiting().at(-1) ?? this.#latest)?.events.push({ retired: RecordingFile.storeError(error) })
+    if (this.#isOver) return
+    const waiting = this.#waiting()
+    for (const entry of new Set([...waiting.filter(isCall), waiting.at(-1) ?? this.#latest])) {
+      if (entry?.events.every((event) => !("retired" in event)))
+        entry.events.push({ retired: RecordingFile.storeError(error) })
+    }
   }
 
   closed(error: DeliveryError): void {
