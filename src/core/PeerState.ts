@@ -88,10 +88,6 @@ export const mayLogIn = ({ by, isFirst }: Connecting): boolean =>
 const isRefusedProcess = ({ error, isProcess }: Failed): boolean =>
   isProcess && !Replay.isRetryable(error) && !["TransportError", "InvalidConfig", "LimitExceeded"].includes(error._tag)
 
-/** A session is also renewed as a precaution, after an unclear status from a server that is well. */
-const isCrash = ({ error }: Failed, uptimeMs: number): boolean =>
-  uptimeMs < cooldownMs && !(error._tag === "TransportError" && error.reason === "expired")
-
 const retryTimes = (event: Failed, { failures, crashes }: History, now: number): Down["retryAt"] => {
   const { error, retryInMs } = event
   // Credentials, and room for a process, can appear at any time. A lack of them never delays the next use.
@@ -126,7 +122,7 @@ export const next = <S>(state: State<S>, event: Event<S>, now: number): State<S>
       if (state._tag !== "Connecting" && state._tag !== "Ready") return state
       const after =
         state._tag === "Ready"
-          ? { ...history, crashes: isCrash(event, now - state.since) ? crashes + 1 : 0 }
+          ? { ...history, crashes: now - state.since < cooldownMs ? crashes + 1 : 0 }
           : { ...history, failures: failures + 1, crashes: 0 }
       return { _tag: "Down", ...after, error: event.error, retryAt: retryTimes(event, after, now) }
     }

@@ -1,10 +1,11 @@
+import { setTimeout as sleep } from "node:timers/promises"
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Layer, Redacted, Schedule, Schema } from "effect"
 import { Auth, Input, McpHost, Peer, Policy } from "effect-mcp-host"
 import { Reply, ScriptedServer } from "effect-mcp-host/testing"
 import { type Hit, said, site, through } from "../fixtures/http/Site.ts"
 import { recording } from "../testing/recorded.ts"
-import { form } from "./world.ts"
+import { form, noticed } from "./world.ts"
 
 const { connect, hostFor } = through()
 
@@ -107,6 +108,29 @@ it.live("calls in flight that meet an expiry and then an outage replay as they w
     expect(yield* Effect.promise(() => recording().both(peers, ends))).toEqual(
       Array(3).fill(["PeerUnavailable", "refused"])
     )
+  })
+)
+
+it.live("calls that span an expiry and succeed replay with one new session", () =>
+  Effect.gen(function* () {
+    const server = yield* site({ era: "legacy" })
+    server.on["tools/call"] = (hit, n) => {
+      if (n === 4) server.sessions.clear()
+      if (n >= 4) hit.usual()
+      if (n === 5) for (const slow of server.hits("tools/call").slice(0, 3)) slow.result(said("slow"))
+    }
+    const peers = { site: Peer.http({ url: server.url, allowLegacy: true }) }
+    const restarts = Effect.fnUntraced(function* (host) {
+      const call = (text, index) =>
+        Effect.andThen(
+          Effect.promise(() => sleep(index * 50)),
+          host.callTool("site/echo", { text })
+        )
+      yield* host.tools
+      yield* Effect.forEach(["a", "b", "c", "d"], call, { concurrency: 4 })
+      return (yield* noticed(host, "Restarted")).map((notice) => notice.restarts)
+    })
+    expect(yield* Effect.promise(() => recording().both(peers, restarts))).toEqual([1])
   })
 )
 

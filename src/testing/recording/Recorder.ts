@@ -36,6 +36,7 @@ class Recorder {
   readonly #listings = new Map<string, Entry>()
   /** The requests that the transport tries again by itself. That is stored only where it changes the outcome. */
   readonly #seen = new Set<number>()
+  #retirement: RecordingFile.Event | undefined
   #isOver = false
 
   constructor(transcript: Transcript, receiver: Receiver) {
@@ -79,18 +80,17 @@ class Recorder {
     if (error._tag !== "RequestTimeout" || !Requests.isNegotiation(entry.request.method)) this.#open.delete(id)
     // When an open subscription ends is a matter of time, which a recording does not have.
     if (entry.events.some(RecordingFile.isAcknowledgement)) return
+    // On replay this request may be the first to fail, and its next try must get a new connection too.
+    if (this.#retirement !== undefined && !entry.events.includes(this.#retirement)) entry.events.push(this.#retirement)
     if (this.#seen.has(id) && error.outcome === "not-sent") entry.events.push({ seen: true })
     entry.events.push({ failed: RecordingFile.storeError(error) })
   }
 
-  /** It is filed under each call in flight, since on replay any of them may end first. */
   retired(error: DeliveryError): void {
-    if (this.#isOver) return
-    const waiting = this.#waiting()
-    for (const entry of new Set([...waiting.filter(isCall), waiting.at(-1) ?? this.#latest])) {
-      if (entry?.events.every((event) => !("retired" in event)))
-        entry.events.push({ retired: RecordingFile.storeError(error) })
-    }
+    if (this.#isOver || this.#retirement !== undefined) return
+    this.#retirement = { retired: RecordingFile.storeError(error) }
+    const entry = this.#waiting().at(-1) ?? this.#latest
+    entry?.events.push(this.#retirement)
   }
 
   closed(error: DeliveryError): void {

@@ -111,6 +111,19 @@ export class Endpoint {
     })
   }
 
+  /** Fails if the credentials have become another login's, which needs a session of its own. */
+  checkSessionLogin(): Effect.Effect<void, TransportError> {
+    const [{ currentLogin }, { peer }] = [this.#authorizer, this.receiver]
+    if (currentLogin === undefined || this.#sessionLogin === undefined) return Effect.void
+    return Effect.flatMap(currentLogin, (login) => {
+      if (login === this.#sessionLogin) return Effect.void
+      const detail = "has a session of an earlier login"
+      const error = new TransportError({ peer, reason: "expired", outcome: "refused", detail })
+      this.receiver.retired(error)
+      return Effect.fail(error)
+    })
+  }
+
   /**
    * Gives the credentials in a request, to blank out of a response that echoes them. The receiver keeps the function,
    * so it holds on to neither the body nor the response.
@@ -157,7 +170,7 @@ export class Endpoint {
             const isTokenRefused = status === 401 && "authorization" in sent
             return this.discard(response).pipe(
               Effect.andThen(id === undefined ? answer : this.receiver.pausing(id, answer)),
-              Effect.andThen(() => (id !== undefined && isTokenRefused ? this.#checkSessionLogin() : Effect.void)),
+              Effect.andThen(() => (id !== undefined && isTokenRefused ? this.checkSessionLogin() : Effect.void)),
               Effect.andThen(() => this.#attempt(request, target, redirects, challenges + 1))
             )
           }
@@ -170,19 +183,6 @@ export class Endpoint {
           return Effect.andThen(this.discard(response), () => this.#attempt(request, next, redirects + 1, challenges))
         }
       })
-    })
-  }
-
-  /** The token in place of a refused one may be another account's. The request then needs a session of its own. */
-  #checkSessionLogin(): Effect.Effect<void, TransportError> {
-    const [{ currentLogin }, { peer }] = [this.#authorizer, this.receiver]
-    if (currentLogin === undefined || this.#sessionLogin === undefined) return Effect.void
-    return Effect.flatMap(currentLogin, (login) => {
-      if (login === this.#sessionLogin) return Effect.void
-      const detail = "has a session of an earlier login"
-      const error = new TransportError({ peer, reason: "expired", outcome: "refused", detail })
-      this.receiver.retired(error)
-      return Effect.fail(error)
     })
   }
 

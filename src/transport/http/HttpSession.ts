@@ -26,7 +26,6 @@ type OnEvent = (event: Sse.AnyEvent) => void
 /** Notifications and replies have no caller whose deadline would end them. */
 const notifyTimeoutSeconds = 30
 const deleteTimeout = "2 seconds"
-const refusalTimeout = "1 second"
 
 /** The legacy side of a connection. Its first message is `initialize`. */
 export class HttpSession implements Resumption.Session {
@@ -39,7 +38,7 @@ export class HttpSession implements Resumption.Session {
   readonly #initialized = Deferred.makeUnsafe<void, DeliveryError>()
   /** Set while that is in flight. Other messages wait for it, or they could overtake it. */
   #initializing: Effect.Effect<void> | undefined
-  #isExpired = false
+  #needsDelete = true
   #outbox: HttpOutbox | undefined
   #serverStream: Resumption.ServerStream | undefined
 
@@ -81,7 +80,7 @@ export class HttpSession implements Resumption.Session {
 
   /** Tells the server that the session is over. */
   end(): Effect.Effect<void> {
-    if (this.#isExpired || !("mcp-session-id" in this.#headers)) return Effect.void
+    if (!this.#needsDelete || !("mcp-session-id" in this.#headers)) return Effect.void
     return this.#send({ method: "DELETE", headers: undefined }).pipe(
       Effect.flatMap((response) => this.endpoint.discard(response)),
       this.endpoint.receiver.throttle,
@@ -94,20 +93,13 @@ export class HttpSession implements Resumption.Session {
     return this.#send({ method: "GET", headers })
   }
 
-  expiry(response: HttpClientResponse): TransportError | undefined {
-    return this.#mayBeExpiry(response) ? this.#retire(response) : undefined
-  }
-
   /** The specification says 404 for this, and the official SDK's example servers, which are widely copied, say 400. */
-  #mayBeExpiry({ status }: HttpClientResponse): boolean {
-    return (status === 404 || status === 400) && "mcp-session-id" in this.#headers
-  }
-
-  #retire({ status }: HttpClientResponse): TransportError {
+  expiry({ status }: HttpClientResponse): TransportError | undefined {
+    if ((status !== 404 && status !== 400) || !("mcp-session-id" in this.#headers)) return undefined
     const { receiver } = this.endpoint
     const detail = "forgot its session"
     const error = new TransportError({ peer: receiver.peer, reason: "expired", outcome: "refused", detail, status })
-    this.#isExpired = status === 404
+    this.#needsDelete = status !== 404
     // A new session is a new connection, so a late 404 here cannot affect it.
     receiver.retired(error)
     return error
@@ -128,34 +120,23 @@ export class HttpSession implements Resumption.Session {
     return Effect.flatMap(this.#post(message), (response) => {
       if (this.#sseUrl !== undefined)
         return Effect.as(HttpReply.deliver(endpoint, response, HttpReply.isOk(response) ? undefined : id), "elsewhere")
-      return this.#mayBeExpiry(response)
-        ? this.#readRefusal(response, id)
+      const expiry = this.expiry(response)
+      // A 400 may be about the request itself, so it is delivered as it is, and the request is not sent again.
+      return expiry?.status === 404
+        ? this.#readNotFound(response, id, expiry)
         : Resumption.readResponse(this, response, id, onEvent)
     })
   }
 
-  /** Some servers also put these statuses on the error of a request that they have run. A ping tells which it is. */
-  #readRefusal(response: HttpClientResponse, id: number): Exchange {
-    const { endpoint } = this
-    const { receiver } = endpoint
-    const isNotFound = response.status === 404
-    return Effect.gen({ self: this }, function* () {
-      const refusal = yield* Effect.timeoutOrElse(HttpReply.readRefusal(endpoint, response), {
-        duration: refusalTimeout,
-        orElse: () => Effect.undefined
-      })
-      const own = refusal?.id === id ? refusal : undefined
-      const check = SessionCheck.run(endpoint, (ping) => this.#post(ping), id, own)
-      const session = own !== undefined || isNotFound ? yield* check : "unclear"
-      if (own === undefined || session !== "alive") {
-        const expiry = this.#retire(response)
-        // A 400 is never sent again, since the specification does not make it mean that nothing ran.
-        if (isNotFound && session === "forgotten") return yield* expiry
-        this.#isExpired = false
-      }
-      if (refusal !== undefined) return receiver.message(refusal.text, id)
-      const error = yield* Effect.flip(HttpReply.statusError(receiver.peer, response))
-      return yield* isNotFound ? withEarlierOutcome("may-have-run", error) : error
+  #readNotFound(response: HttpClientResponse, id: number, expiry: TransportError): Exchange {
+    const { receiver } = this.endpoint
+    const check = SessionCheck.run(this.endpoint, (ping) => this.#post(ping), response, id)
+    return Effect.flatMap(check, (meaning) => {
+      if (meaning._tag === "Expired") return Effect.fail(expiry)
+      this.#needsDelete = true
+      return meaning._tag === "Reply"
+        ? Effect.sync(() => receiver.message(meaning.text, id))
+        : Effect.fail(withEarlierOutcome("may-have-run", HttpStatus.error(receiver.peer, response.status)))
     })
   }
 

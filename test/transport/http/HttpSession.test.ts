@@ -1,6 +1,6 @@
 import { describe, expect, it } from "@effect/vitest"
-import { Effect, Fiber, Stream } from "effect"
-import { AuthContext, Input } from "effect-mcp-host"
+import { Effect, Fiber, Redacted, Stream } from "effect"
+import { Auth, AuthContext, Input } from "effect-mcp-host"
 import { TestClock } from "effect/testing"
 import { clients, type Hit, type Plan, said, site, through, until } from "../../fixtures/http/Site.ts"
 
@@ -94,16 +94,17 @@ describe.each(clients)("a legacy session through %s", (_, client) => {
   const stall = (hit) => hit.response.writeHead(404).write("Not")
 
   it.live.each([
-    ["is unknown to the server", (hit) => hit.error(404, -32601)],
-    ["gets other words", (hit) => hit.error(404, -32001)],
-    ["gets a plain 404", (hit) => hit.status(404)],
-    ["meets an outage", (hit) => hit.status(503)],
-    ["is cut", (hit) => hit.cut()]
-  ])("a call's own error under a 404 is its answer, and the session is renewed, if a ping %s", ([, ping]) =>
+    ["succeeds", "ServerError", (hit) => hit.usual()],
+    ["is unknown to the server", "ServerError", (hit) => hit.error(404, -32601)],
+    ["gets other words", "OutcomeUnknown", (hit) => hit.error(404, -32001)],
+    ["gets a plain 404", "OutcomeUnknown", (hit) => hit.status(404)],
+    ["meets an outage", "OutcomeUnknown", (hit) => hit.status(503)],
+    ["is cut", "OutcomeUnknown", (hit) => hit.cut()]
+  ])("a write's own error under a 404, if a ping %s, is %s, and the session is renewed", ([, _tag, ping]) =>
     Effect.gen(function* () {
       const server = yield* legacy({ ping, "tools/call": once(lost) })
       const host = yield* hostFor(server, allowed)
-      expect(yield* Effect.flip(host.callTool("echo"))).toMatchObject({ _tag: "ServerError", code: -32001 })
+      expect(yield* Effect.flip(host.callTool("echo"))).toMatchObject({ _tag, outcome: "may-have-run" })
       expect(server.hits("ping").map(sessionOf)).toEqual(["session-1"])
       expect(yield* host.callTool("echo", { text: "next" })).toEqual(said("next"))
       expect(server.hits("tools/call").map(sessionOf)).toEqual(["session-1", "session-2"])
@@ -111,38 +112,50 @@ describe.each(clients)("a legacy session through %s", (_, client) => {
     })
   )
 
-  it.effect("a ping that is not answered does not keep a call from its error", () =>
+  it.live("a ping under another login confirms no expiry", () =>
     Effect.gen(function* () {
-      const server = yield* legacy({ ping: () => {}, "tools/call": lost })
-      const call = yield* Effect.forkChild(Effect.flip((yield* hostFor(server, allowed)).callTool("echo")))
-      yield* real(server.hit("ping"))
-      yield* TestClock.adjust("10 seconds")
-      expect(yield* Fiber.join(call)).toMatchObject({ _tag: "ServerError", outcome: "may-have-run" })
+      let token = "first"
+      const notFound = (hit) => ((token = "second"), hit.status(404))
+      const server = yield* legacy({ ping: notFound, "tools/call": notFound })
+      const host = yield* hostFor(server, { ...allowed, auth: Auth.bearer(Effect.sync(() => Redacted.make(token))) })
+      expect((yield* Effect.flip(host.callTool("echo")))._tag).toBe("OutcomeUnknown")
+      expect(server.hits("tools/call")).toHaveLength(1)
     })
   )
 
-  it.live.each([400, 404])("tools' own errors under a %i leave a session that answers pings alone", (status) =>
+  it.live("an idempotent call is sent again after a 404 that a ping cannot explain", () =>
     Effect.gen(function* () {
-      const server = yield* legacy({ "tools/call": (hit) => hit.error(status, -32001) })
+      const server = yield* legacy({ ping: (hit) => hit.status(503), "tools/call": once(lost) })
       const host = yield* hostFor(server, allowed)
-      for (let n = 0; n < 6; n++) expect((yield* Effect.flip(host.callTool("echo")))._tag).toBe("ServerError")
-      expect(server.hits("tools/call").map(sessionOf)).toEqual(Array(6).fill("session-1"))
+      expect(yield* host.callTool("echo", { text: "hi" }, { idempotent: true })).toEqual(said("hi"))
+    })
+  )
+
+  it.effect("a ping that is not answered delays neither a new session nor, for long, the call's error", () =>
+    Effect.gen(function* () {
+      const server = yield* legacy({ ping: () => {}, "tools/call": once(lost) })
+      const host = yield* hostFor(server, allowed)
+      const call = yield* Effect.forkChild(Effect.flip(host.callTool("echo")))
+      yield* real(server.hit("ping"))
+      expect(yield* host.callTool("echo", { text: "next" })).toEqual(said("next"))
+      yield* TestClock.adjust("11 seconds")
+      expect(yield* Fiber.join(call)).toMatchObject({ _tag: "OutcomeUnknown" })
     })
   )
 
   it.live.each([
-    ["a page", (hit) => hit.status(404, { detail: "No such room" }), "OutcomeUnknown"],
-    ["a result", (hit) => hit.status(404, hit.reply({ ...said("No"), isError: true })), "OutcomeUnknown"],
-    ["an error without its id", (hit) => hit.error(404, -32603, { id: null }), "ServerError"],
-    ["a body that is cut", (hit) => (stall(hit), hit.cut()), "OutcomeUnknown"]
-  ])("writes that get %s under a 404, in sessions that live on, run once each", ([, answer, _tag]) =>
+    ["a page", (hit) => hit.status(404, { detail: "No such room" })],
+    ["a result", (hit) => hit.status(404, hit.reply({ ...said("No"), isError: true }))],
+    ["an error without its id", (hit) => hit.error(404, -32600, { id: null })],
+    ["a body that is cut", (hit) => (stall(hit), hit.cut())]
+  ])("a write that gets %s under a 404, in a session that lives on, runs once", ([, answer]) =>
     Effect.gen(function* () {
-      const server = yield* legacy({ "tools/call": answer })
-      const host = yield* hostFor(server, allowed)
-      for (let n = 0; n < 6; n++)
-        expect(yield* Effect.flip(host.callTool("echo"))).toMatchObject({ _tag, outcome: "may-have-run" })
-      expect(new Set(server.hits("tools/call").map(sessionOf)).size).toBe(6)
-      expect(server.hits("tools/call")).toHaveLength(6)
+      for (const ping of [(hit) => hit.usual(), (hit) => hit.error(404, -32601)]) {
+        const server = yield* legacy({ ping, "tools/call": answer })
+        const error = yield* Effect.flip((yield* hostFor(server, allowed)).callTool("echo"))
+        expect(error).toMatchObject({ _tag: "OutcomeUnknown", outcome: "may-have-run" })
+        expect(server.hits("tools/call")).toHaveLength(1)
+      }
     })
   )
 
