@@ -11,7 +11,7 @@ const { connect, hostFor } = through()
 
 /** Each way in which a server turns a request down that the client then sends again. */
 const refusals = {
-  "an expired session": { era: "legacy", last: "ping", refuse: (hit: Hit) => hit.status(404) },
+  "an expired session": { era: "legacy", isChecked: true, refuse: (hit: Hit) => hit.status(404) },
   "a refused token": { era: "modern", refuse: (hit: Hit) => hit.status(401) },
   "a redirect": { era: "modern", refuse: (hit: Hit) => hit.status(307, "", { location: "/moved" }) },
   "a refused revision": {
@@ -23,14 +23,15 @@ const refusals = {
 }
 
 /** A server that stops listening as it refuses a call. No socket is used twice, so the next try cannot be sent. */
-const refusingOnce = ({ era, refuse, last = "tools/call" }) =>
+const refusingOnce = ({ era, refuse, isChecked = false }) =>
   site({
     era,
     on: {
       "*": (hit) => {
         hit.response.setHeader("connection", "close")
-        if (hit.what !== "tools/call" && hit.what !== last) return hit.usual()
-        if (hit.what === last) hit.response.socket.server.close()
+        const isCheck = typeof hit.message?.id === "string"
+        if (hit.what !== "tools/call" && !isCheck) return hit.usual()
+        if (isCheck === isChecked) hit.response.socket.server.close()
         refuse(hit)
       }
     }
@@ -131,6 +132,33 @@ it.live("calls that span an expiry and succeed replay with one new session", () 
       return (yield* noticed(host, "Restarted")).map((notice) => notice.restarts)
     })
     expect(yield* Effect.promise(() => recording().both(peers, restarts))).toEqual([1])
+  })
+)
+
+it.live.each([400, 500])("a %i after an outage that a task's session outlived replays as it was recorded", (status) =>
+  Effect.gen(function* () {
+    const capabilities = { tools: {}, tasks: { requests: { tools: { call: {} } } } }
+    const server = yield* site({ era: "legacy", capabilities })
+    server.tools.push({ name: "job", inputSchema: { type: "object" }, execution: { taskSupport: "required" } })
+    const time = "2026-01-01T00:00:00Z"
+    const task = { taskId: "t", createdAt: time, lastUpdatedAt: time, ttl: null, pollInterval: 50 }
+    const outage = server.stop.pipe(Effect.andThen(Effect.sleep(400)), Effect.andThen(server.resume))
+    server.on["tools/call"] = (hit, n) => {
+      if (n > 1) return n === 2 ? hit.error(status, -32000) : hit.usual()
+      hit.response.on("finish", () => Effect.runFork(outage))
+      hit.result({ task: { ...task, status: "working" } })
+    }
+    server.on["tasks/get"] = (hit) => hit.result({ ...task, status: "completed" })
+    server.on["tasks/result"] = (hit) => hit.result(said("done"))
+    const restarts = Effect.fnUntraced(function* (host) {
+      yield* host.callTool("site/job")
+      yield* Effect.flip(host.callTool("site/echo"))
+      yield* host.callTool("site/echo")
+      return (yield* noticed(host, "Restarted")).length
+    })
+    const peers = { site: Peer.http({ url: server.url, allowLegacy: true }) }
+    const count = yield* Effect.promise(() => recording().both(peers, restarts))
+    expect(count).toBe(status === 400 ? 1 : 0)
   })
 )
 

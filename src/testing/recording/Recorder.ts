@@ -36,7 +36,8 @@ class Recorder {
   readonly #listings = new Map<string, Entry>()
   /** The requests that the transport tries again by itself. That is stored only where it changes the outcome. */
   readonly #seen = new Set<number>()
-  #retirement: RecordingFile.Event | undefined
+  /** Set once the session has expired. A connection may outlive an outage, but never this. */
+  #expiry: RecordingFile.Event | undefined
   #isOver = false
 
   constructor(transcript: Transcript, receiver: Receiver) {
@@ -81,16 +82,17 @@ class Recorder {
     // When an open subscription ends is a matter of time, which a recording does not have.
     if (entry.events.some(RecordingFile.isAcknowledgement)) return
     // On replay this request may be the first to fail, and its next try must get a new connection too.
-    if (this.#retirement !== undefined && !entry.events.includes(this.#retirement)) entry.events.push(this.#retirement)
+    if (this.#expiry !== undefined && !entry.events.includes(this.#expiry)) entry.events.push(this.#expiry)
     if (this.#seen.has(id) && error.outcome === "not-sent") entry.events.push({ seen: true })
     entry.events.push({ failed: RecordingFile.storeError(error) })
   }
 
   retired(error: DeliveryError): void {
-    if (this.#isOver || this.#retirement !== undefined) return
-    this.#retirement = { retired: RecordingFile.storeError(error) }
+    if (this.#isOver || this.#expiry !== undefined) return
+    const event = { retired: RecordingFile.storeError(error) }
     const entry = this.#waiting().at(-1) ?? this.#latest
-    entry?.events.push(this.#retirement)
+    entry?.events.push(event)
+    if (error._tag === "TransportError" && error.reason === "expired") this.#expiry = event
   }
 
   closed(error: DeliveryError): void {

@@ -123,19 +123,19 @@ export class HttpSession implements Resumption.Session {
       const expiry = this.expiry(response)
       // A 400 may be about the request itself, so it is delivered as it is, and the request is not sent again.
       return expiry?.status === 404
-        ? this.#readNotFound(response, id, expiry)
+        ? this.#readNotFound(message, response, expiry)
         : Resumption.readResponse(this, response, id, onEvent)
     })
   }
 
-  #readNotFound(response: HttpClientResponse, id: number, expiry: TransportError): Exchange {
+  #readNotFound(message: Outgoing, response: HttpClientResponse, expiry: TransportError): Exchange {
     const { receiver } = this.endpoint
-    const check = SessionCheck.run(this.endpoint, (ping) => this.#post(ping), response, id)
-    return Effect.flatMap(check, (meaning) => {
+    const checking = SessionCheck.run(this.endpoint, (check) => this.#post(check), message, response)
+    return Effect.flatMap(checking, (meaning) => {
       if (meaning._tag === "Expired") return Effect.fail(expiry)
       this.#needsDelete = true
       return meaning._tag === "Reply"
-        ? Effect.sync(() => receiver.message(meaning.text, id))
+        ? Effect.sync(() => receiver.message(meaning.text, message.id))
         : Effect.fail(withEarlierOutcome("may-have-run", HttpStatus.error(receiver.peer, response.status)))
     })
   }

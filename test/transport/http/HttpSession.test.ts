@@ -91,6 +91,9 @@ describe.each(clients)("a legacy session through %s", (_, client) => {
 
   const lost = (hit) => hit.error(404, -32001, { message: "Session not found" })
   const once = (answer) => (hit, n) => (n === 1 ? answer(hit) : hit.usual())
+  const isCheck = (hit) => typeof hit.message.id === "string"
+  const checked = (check, call) =>
+    legacy({ "tools/list": (hit) => (isCheck(hit) ? check(hit) : hit.usual()), "tools/call": call })
   const stall = (hit) => hit.response.writeHead(404).write("Not")
 
   it.live.each([
@@ -100,45 +103,45 @@ describe.each(clients)("a legacy session through %s", (_, client) => {
     ["gets a plain 404", "OutcomeUnknown", (hit) => hit.status(404)],
     ["meets an outage", "OutcomeUnknown", (hit) => hit.status(503)],
     ["is cut", "OutcomeUnknown", (hit) => hit.cut()]
-  ])("a write's own error under a 404, if a ping %s, is %s, and the session is renewed", ([, _tag, ping]) =>
+  ])("a write's own error under a 404, if the check %s, is %s, and the session is renewed", ([, _tag, check]) =>
     Effect.gen(function* () {
-      const server = yield* legacy({ ping, "tools/call": once(lost) })
+      const server = yield* checked(check, once(lost))
       const host = yield* hostFor(server, allowed)
       expect(yield* Effect.flip(host.callTool("echo"))).toMatchObject({ _tag, outcome: "may-have-run" })
-      expect(server.hits("ping").map(sessionOf)).toEqual(["session-1"])
+      expect(server.hits("tools/list").filter(isCheck).map(sessionOf)).toEqual(["session-1"])
       expect(yield* host.callTool("echo", { text: "next" })).toEqual(said("next"))
       expect(server.hits("tools/call").map(sessionOf)).toEqual(["session-1", "session-2"])
       expect(sessionOf(yield* server.hit("DELETE"))).toBe("session-1")
     })
   )
 
-  it.live("a ping under another login confirms no expiry", () =>
+  it.live("the check under another login confirms no expiry", () =>
     Effect.gen(function* () {
       let token = "first"
       const notFound = (hit) => ((token = "second"), hit.status(404))
-      const server = yield* legacy({ ping: notFound, "tools/call": notFound })
+      const server = yield* checked(notFound, notFound)
       const host = yield* hostFor(server, { ...allowed, auth: Auth.bearer(Effect.sync(() => Redacted.make(token))) })
       expect((yield* Effect.flip(host.callTool("echo")))._tag).toBe("OutcomeUnknown")
       expect(server.hits("tools/call")).toHaveLength(1)
     })
   )
 
-  it.live("an idempotent call is sent again after a 404 that a ping cannot explain", () =>
+  it.live("an idempotent call is sent again after a 404 that the check cannot explain", () =>
     Effect.gen(function* () {
-      const server = yield* legacy({ ping: (hit) => hit.status(503), "tools/call": once(lost) })
+      const server = yield* checked((hit) => hit.status(503), once(lost))
       const host = yield* hostFor(server, allowed)
       expect(yield* host.callTool("echo", { text: "hi" }, { idempotent: true })).toEqual(said("hi"))
     })
   )
 
-  it.effect("a ping that is not answered delays neither a new session nor, for long, the call's error", () =>
+  it.effect("the check that is not answered delays neither a new session nor, for long, the call's error", () =>
     Effect.gen(function* () {
-      const server = yield* legacy({ ping: () => {}, "tools/call": once(lost) })
+      const server = yield* checked(() => {}, once(lost))
       const host = yield* hostFor(server, allowed)
       const call = yield* Effect.forkChild(Effect.flip(host.callTool("echo")))
-      yield* real(server.hit("ping"))
+      yield* real(until(() => server.hits("tools/list").some(isCheck)))
       expect(yield* host.callTool("echo", { text: "next" })).toEqual(said("next"))
-      yield* TestClock.adjust("11 seconds")
+      yield* TestClock.adjust("10 seconds")
       expect(yield* Fiber.join(call)).toMatchObject({ _tag: "OutcomeUnknown" })
     })
   )
@@ -150,8 +153,8 @@ describe.each(clients)("a legacy session through %s", (_, client) => {
     ["a body that is cut", (hit) => (stall(hit), hit.cut())]
   ])("a write that gets %s under a 404, in a session that lives on, runs once", ([, answer]) =>
     Effect.gen(function* () {
-      for (const ping of [(hit) => hit.usual(), (hit) => hit.error(404, -32601)]) {
-        const server = yield* legacy({ ping, "tools/call": answer })
+      for (const check of [(hit) => hit.usual(), (hit) => hit.error(404, -32601)]) {
+        const server = yield* checked(check, answer)
         const error = yield* Effect.flip((yield* hostFor(server, allowed)).callTool("echo"))
         expect(error).toMatchObject({ _tag: "OutcomeUnknown", outcome: "may-have-run" })
         expect(server.hits("tools/call")).toHaveLength(1)
@@ -162,12 +165,34 @@ describe.each(clients)("a legacy session through %s", (_, client) => {
   it.live.each([
     ["an error with the request's id", lost],
     ["an error without it", (hit) => hit.error(404, -32603, { id: null })],
-    ["a body that never ends", stall]
-  ])("a 404 with %s is an expiry if a ping gets it too", ([, refuse]) =>
+    ["no body", (hit) => hit.status(404)]
+  ])("a 404 with %s is an expiry if the check gets it too", ([, refuse]) =>
     Effect.gen(function* () {
-      const server = yield* legacy({ ping: refuse, "tools/call": once(refuse) })
+      const server = yield* checked(refuse, once(refuse))
       expect(yield* (yield* hostFor(server, allowed)).callTool("echo", { text: "hi" })).toEqual(said("hi"))
       expect(server.hits("tools/call").map(sessionOf)).toEqual(["session-1", "session-2"])
+    })
+  )
+
+  it.effect("a 404 whose body is late may hide the call's own error, so the write is not sent again", () =>
+    Effect.gen(function* () {
+      const server = yield* checked(lost, stall)
+      const host = yield* hostFor(server, allowed)
+      const call = yield* Effect.forkChild(Effect.flip(host.callTool("echo")))
+      yield* real(until(() => server.hits("tools/call").length === 1))
+      while (call.pollUnsafe() === undefined) yield* Effect.andThen(real(Effect.sleep(10)), TestClock.adjust(1000))
+      expect(yield* Fiber.join(call)).toMatchObject({ _tag: "OutcomeUnknown" })
+      expect(server.hits("tools/call")).toHaveLength(1)
+    })
+  )
+
+  it.live("a write runs once on a server that has one 404 for a tool's error and for ping", () =>
+    Effect.gen(function* () {
+      const notFound = (hit) => hit.error(404, -32000, { message: "Not Found" })
+      const server = yield* legacy({ ping: notFound, "tools/call": notFound })
+      const error = yield* Effect.flip((yield* hostFor(server, allowed)).callTool("echo"))
+      expect(error).toMatchObject({ _tag: "ServerError", outcome: "may-have-run" })
+      expect(server.hits("tools/call")).toHaveLength(1)
     })
   )
 
