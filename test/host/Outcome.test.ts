@@ -144,7 +144,8 @@ it.live.each([400, 500])("a %i after an outage that a task's session outlived re
     const task = { taskId: "t", createdAt: time, lastUpdatedAt: time, ttl: null, pollInterval: 50 }
     const outage = server.stop.pipe(Effect.andThen(Effect.sleep(400)), Effect.andThen(server.resume))
     server.on["tools/call"] = (hit, n) => {
-      if (n > 1) return n === 2 ? hit.error(status, -32000) : hit.usual()
+      if (n > 2) return hit.usual()
+      if (n === 2) return status === 400 ? hit.error(400, -32000) : hit.status(500)
       hit.response.on("finish", () => Effect.runFork(outage))
       hit.result({ task: { ...task, status: "working" } })
     }
